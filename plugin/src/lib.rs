@@ -1,0 +1,17 @@
+//! Renders Kubernetes manifests and pins their images to digests.
+//!
+//! Data flows through one module a stage: [`settings`], [`render`], [`scan`], [`resolve`] (with
+//! [`select`] and [`registry`]) and [`rewrite`].
+
+pub mod image;
+pub mod limits;
+pub mod operator;
+pub mod problem;
+pub mod registry;
+pub mod render;
+pub mod resolve;
+pub mod rewrite;
+pub mod scan;
+pub mod select;
+pub mod settings;
+pub mod text;

@@ -1,0 +1,1 @@
+//! Turns a source directory into manifests.

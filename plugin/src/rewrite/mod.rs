@@ -1,0 +1,1 @@
+//! Puts pins into rendered text.

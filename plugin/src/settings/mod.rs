@@ -1,0 +1,1 @@
+//! An Application's settings.
