@@ -1,0 +1,80 @@
+//! What a scan finds.
+
+use std::fmt;
+
+/// One Kubernetes object: a document, or an item of a List.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resource {
+    pub api_version: String,
+    pub kind: String,
+    /// `metadata.name`, or else `metadata.generateName`.
+    pub name: String,
+    pub namespace: Option<String>,
+    /// Argo CD applies it during a sync and leaves it out of the sync status.
+    pub is_hook: bool,
+}
+
+impl Resource {
+    /// The API group, which is empty for the core kinds.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').unwrap_or_default().0
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+/// One field that holds an image.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// An index into [`Scan::resources`](super::Scan::resources).
+    pub resource: usize,
+    /// A JSON pointer into the resource.
+    pub pointer: String,
+    /// The line in the whole text, counted from 1.
+    pub line: usize,
+    /// The field's value without white space around it. Never empty, but maybe no valid reference.
+    pub written: String,
+    /// The name of the container or volume that the field belongs to.
+    pub container: Option<String>,
+    pub handling: Handling,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Handling {
+    Pin,
+    /// The controller reads a version from the tag, so it refuses a digest alone, and `latest`.
+    PinWithTag,
+    /// A sibling field tells the controller which version runs. A moved tag would contradict it.
+    PinBesideVersion {
+        field: String,
+        value: String,
+    },
+    Leave(Reason),
+}
+
+/// Why an image stays as it is written. It prints as a clause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Reason {
+    #[error("it runs once, and a new digest would fail the sync or run it again")]
+    RunsOnce,
+    #[error("Argo CD never applies this hook")]
+    NeverApplied,
+    #[error("`auto` is filled in by injection")]
+    Injected,
+    #[error("it holds a placeholder that is expanded later")]
+    Placeholder,
+    #[error("the pull policy is `Never`")]
+    NeverPulled,
+    #[error("an image trigger writes this field")]
+    Triggered,
+    #[error("Knative refuses a new image in a named revision")]
+    NamedRevision,
+    #[error("a build pushes to it")]
+    PushTarget,
+    #[error("Crossplane loses track of a package that has a digest")]
+    Package,
+}
