@@ -1,0 +1,170 @@
+//! Where a source is, and what Argo CD said about it.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::problem::Problem;
+
+/// The variables that Argo CD expands in source options and gives to Kustomize.
+const BUILD_VARIABLES: [&str; 9] = [
+    "ARGOCD_APP_NAME",
+    "ARGOCD_APP_NAMESPACE",
+    "ARGOCD_APP_PROJECT_NAME",
+    "ARGOCD_APP_REVISION",
+    "ARGOCD_APP_REVISION_SHORT",
+    "ARGOCD_APP_REVISION_SHORT_8",
+    "ARGOCD_APP_SOURCE_PATH",
+    "ARGOCD_APP_SOURCE_REPO_URL",
+    "ARGOCD_APP_SOURCE_TARGET_REVISION",
+];
+
+#[derive(Clone, Debug)]
+pub struct Context {
+    /// The repository, or as much of it as Argo CD sent. Canonical.
+    pub root: PathBuf,
+    /// The source directory, in `root`. Canonical.
+    pub dir: PathBuf,
+    /// `ARGOCD_*` and `KUBE_*` as Argo CD sent them; empty on a laptop.
+    pub env: BTreeMap<String, String>,
+    /// Gives each program a process group, so that a cancelled render can end all that it started.
+    /// A command leaves this off: whoever cancels it signals the command's own group.
+    pub own_groups: bool,
+}
+
+impl Context {
+    /// Finds the root around `dir`: what the stock CMP server unpacked, or else the Git work tree,
+    /// or else what is left of `dir` without Argo CD's source path.
+    pub fn discover(dir: &Path, env: BTreeMap<String, String>) -> Result<Self, Problem> {
+        let remedy = "name the directory that holds the chart, kustomization or manifests";
+        let dir = dir
+            .read_dir()
+            .and_then(|_| dir.canonicalize())
+            .map_err(|error| Problem::new(dir.display(), error, remedy))?;
+        let unpacked = |path: &&Path| path.parent().is_some_and(|it| it.ends_with("_cmp_server"));
+        let source = source_path(&env);
+        // The outermost counts, since a repository can hold a directory of that name.
+        let root = (dir.ancestors().filter(unpacked).last())
+            .or_else(|| dir.ancestors().find(|path| path.join(".git").exists()))
+            .or_else(|| without_suffix(&dir, &source))
+            .unwrap_or(&dir)
+            .to_owned();
+        Ok(Self {
+            root,
+            dir,
+            env,
+            own_groups: false,
+        })
+    }
+
+    /// Argo CD's rule for paths: relative to the source directory, or to the repository with a
+    /// leading `/`. The file need not exist, but neither it nor a link on the way may lead outside.
+    pub fn resolve(&self, path: &str) -> Result<PathBuf, Problem> {
+        let above = self.above_root();
+        let from = above.join(self.relative(&self.dir));
+        let inside = normalize(&from.join(path))
+            .and_then(|path| Some(self.root.join(path.strip_prefix(&above).ok()?)))
+            .ok_or_else(|| self.outside(path))?;
+        match inside.ancestors().find_map(|it| it.canonicalize().ok()) {
+            Some(real) if real.starts_with(&self.root) => Ok(inside),
+            _ => Err(self.outside(path)),
+        }
+    }
+
+    /// A variable's value, or nothing.
+    pub fn var(&self, name: &str) -> &str {
+        self.env.get(name).map_or("", String::as_str)
+    }
+
+    /// `path` as the repository's authors know it.
+    pub fn place(&self, path: &Path) -> String {
+        let path = self.above_root().join(self.relative(path));
+        match normalize(&path).unwrap_or(path).to_string_lossy().as_ref() {
+            "" => self
+                .root
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+            place => place.to_owned(),
+        }
+    }
+
+    pub(super) fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
+    }
+
+    pub fn under_argocd(&self) -> bool {
+        self.env.contains_key("ARGOCD_APP_NAME")
+    }
+
+    pub fn build_variables(&self) -> impl Iterator<Item = (&String, &String)> {
+        (BUILD_VARIABLES.iter()).filter_map(|name| self.env.get_key_value(*name))
+    }
+
+    /// Replaces `$NAME` and `${NAME}` as Go's `os.Expand` does for Argo CD.
+    pub fn expand(&self, text: &str) -> String {
+        static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\$(?:\{([^}]*)\}|([-*#$@!?0-9]|[A-Za-z0-9_]+)|\{)").expect("it is valid")
+        });
+        if !text.contains('$') {
+            return text.to_owned();
+        }
+        let value = |found: &Captures| match found.get(1).or(found.get(2)).map(|it| it.as_str()) {
+            Some("$") => "$",
+            Some(name) if BUILD_VARIABLES.contains(&name) => self.var(name),
+            _ => "",
+        };
+        VARIABLE.replace_all(text, value).into_owned()
+    }
+
+    /// What to do about a file that the renderer cannot reach.
+    pub(super) fn outside_remedy(&self) -> &'static str {
+        if self.above_root() != Path::new("") {
+            "add its directory to the annotation `argocd.argoproj.io/manifest-generate-paths`, \
+             since Argo CD sent only part of the repository"
+        } else if self.under_argocd() || self.root.join(".git").exists() {
+            "keep the file in the repository"
+        } else {
+            "keep the file in this directory, or run `git init` at the top of the repository"
+        }
+    }
+
+    pub(super) fn outside(&self, path: &str) -> Problem {
+        let cause = format!("`{path}` is outside the repository");
+        Problem::new(self.place(&self.dir), cause, self.outside_remedy())
+    }
+
+    /// The path from the repository's top to `root`: empty unless Argo CD narrowed the archive.
+    fn above_root(&self) -> PathBuf {
+        let source = source_path(&self.env);
+        let above = without_suffix(&source, self.relative(&self.dir));
+        above.map(Path::to_owned).unwrap_or_default()
+    }
+}
+
+fn source_path(env: &BTreeMap<String, String>) -> PathBuf {
+    let path = env.get("ARGOCD_APP_SOURCE_PATH");
+    path.and_then(|path| normalize(Path::new(path)))
+        .unwrap_or_default()
+}
+
+fn without_suffix<'a>(path: &'a Path, suffix: &Path) -> Option<&'a Path> {
+    let rest = path.ancestors().nth(suffix.components().count());
+    rest.filter(|_| path.ends_with(suffix))
+}
+
+/// A relative path with no `.` or `..`; nothing if `path` climbs above where it starts.
+pub(super) fn normalize(path: &Path) -> Option<PathBuf> {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => normal.push(name),
+            Component::ParentDir => normal.pop().then_some(())?,
+            Component::CurDir | Component::RootDir | Component::Prefix(_) => {}
+        }
+    }
+    Some(normal)
+}

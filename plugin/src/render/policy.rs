@@ -1,0 +1,38 @@
+//! What the operator decides about rendering.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+/// The `render:` block of the operator's file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Policy {
+    /// Whether Helm and Kustomize run under Landlock.
+    pub sandbox: bool,
+    /// The TCP ports that they may connect to, for remote bases and schemas.
+    pub sandbox_ports: Vec<u16>,
+    /// A path, or a name on `PATH`.
+    pub helm: PathBuf,
+    /// A path, or a name on `PATH`.
+    pub kustomize: PathBuf,
+    /// The programs that an Application's `version` chooses from.
+    pub kustomize_versions: BTreeMap<String, PathBuf>,
+    /// As `kustomize.buildOptions` in `argocd-cm`.
+    pub kustomize_build_options: String,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            sandbox: true,
+            // Clouds hand out credentials on port 80, and Argo CD's own services use high ports.
+            sandbox_ports: vec![443],
+            helm: "helm".into(),
+            kustomize: "kustomize".into(),
+            kustomize_versions: BTreeMap::new(),
+            kustomize_build_options: String::new(),
+        }
+    }
+}
