@@ -5,6 +5,8 @@ mod name;
 mod platform;
 mod reference;
 mod tag;
+#[cfg(test)]
+mod tests;
 
 pub use digest::Digest;
 pub use name::Name;

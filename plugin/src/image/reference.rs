@@ -13,6 +13,27 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// A reference in the normalised spelling.
+    pub fn pinned(name: Name, tag: Option<Tag>, digest: Digest) -> Self {
+        Self {
+            spelling: name.as_str().into(),
+            name,
+            tag,
+            digest: Some(digest),
+        }
+    }
+
+    /// With the digest cut short, for tables and messages.
+    pub fn abbreviated(&self) -> String {
+        let mut text = self.to_string();
+        let surplus = self
+            .digest
+            .as_ref()
+            .map_or(0, |digest| digest.as_str().len() - digest.short().len());
+        text.truncate(text.len() - surplus);
+        text
+    }
+
     /// Splits `name:rest` at the colon that is no part of a host.
     pub fn split_name(text: &str) -> (&str, Option<&str>) {
         let last_segment = text.rfind('/').map_or(0, |slash| slash + 1);
