@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::version::Written;
-use super::{Pin, Question, Strategy};
+use super::{Pin, Question, Strategy, Version};
 
 /// A better image that waits out the rule's minimum age.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +34,7 @@ const MOST_WAITING: usize = 32;
 
 /// How `pin` stands to `other` in the strategy's order. Two builds under one tag are equal.
 pub fn compare(strategy: Strategy, pin: &Pin, other: &Pin) -> Ordering {
-    let version = |pin: &Pin| Some(Written::tag(pin.tag()?.as_str())?.version);
+    let version = |pin: &Pin| Version::parse(pin.tag()?.as_str());
     match strategy {
         Strategy::Semver => version(pin).cmp(&version(other)),
         Strategy::Alphabetical => pin.tag().cmp(&other.tag()),

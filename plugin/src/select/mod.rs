@@ -15,4 +15,4 @@ pub use filter::{Filter, Refusal, compile_glob, compile_regex};
 pub use pin::Pin;
 pub use question::{Question, QuestionId, Selector, Strategy, fingerprint};
 pub use range::{Range, RangeError};
-pub use version::reads_as_version;
+pub use version::{Version, reads_as_version};

@@ -21,6 +21,13 @@ pub struct Written {
     pub is_serial: bool,
 }
 
+impl Version {
+    /// Reads a tag, or a chart's version, whose `+build` part counts for nothing.
+    pub fn parse(text: &str) -> Option<Self> {
+        Some(Written::tag(text.split('+').next()?)?.version)
+    }
+}
+
 impl Written {
     /// A year has four digits, and the shortest commit hashes have more.
     const SERIAL_DIGITS: usize = 5;

@@ -1,0 +1,85 @@
+//! The name of a setting.
+
+use std::fmt;
+
+use super::table::{GENERAL, General, PER_IMAGE, PerImage, Row};
+use crate::problem::Problem;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    General(General),
+    PerImage { alias: String, setting: PerImage },
+}
+
+impl Key {
+    /// Letter case is free, and `-` stands for `_`, as is usual in parameter names.
+    pub fn parse(written: &str, place: &str) -> Result<Self, Problem> {
+        let name = written.trim().to_ascii_uppercase().replace('-', "_");
+        let is_alias = |word: &&str| {
+            !matches!(*word, "" | "PATHS") && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        };
+        let known = Self::all(name.split('_').nth(1).filter(is_alias).as_slice());
+        if let Some(key) = known.iter().find(|key| key.to_string() == name) {
+            return Ok(key.clone());
+        }
+        let nearest = nearest(&name, known.iter().map(Self::to_string));
+        let remedy = if name.starts_with("ARGOCD_ENV_") {
+            "leave out `ARGOCD_ENV_`, which Argo CD adds itself".into()
+        } else if name.starts_with("IMAGE_") && strsim::levenshtein(&name, &nearest) > 2 {
+            format!(
+                "use a known name, such as `{nearest}`; an alias is letters and digits with no `_`"
+            )
+        } else {
+            format!("use a known name, such as `{nearest}`")
+        };
+        Err(Problem::new(
+            place,
+            format!("`{}` is no setting", written.trim()),
+            remedy,
+        ))
+    }
+
+    pub fn row(&self) -> &'static Row {
+        // The tables list their rows in the order of the enums.
+        match *self {
+            Self::General(setting) => &GENERAL[setting as usize].1,
+            Self::PerImage { setting, .. } => &PER_IMAGE[setting as usize].1,
+        }
+    }
+
+    /// The settings of the rules called `aliases`, then the general ones.
+    pub fn all(aliases: &[&str]) -> Vec<Self> {
+        let of_rule = |alias: &&str| {
+            PER_IMAGE.map(|(setting, _)| Self::PerImage {
+                alias: (*alias).into(),
+                setting,
+            })
+        };
+        let general = GENERAL.map(|(setting, _)| Self::General(setting));
+        aliases.iter().flat_map(of_rule).chain(general).collect()
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::PerImage { alias, .. } = self {
+            write!(f, "IMAGE_{alias}")?;
+        }
+        f.write_str(self.row().name)
+    }
+}
+
+/// The candidate that `written` is most likely a slip for.
+pub(super) fn nearest<T: AsRef<str> + Default>(
+    written: &str,
+    candidates: impl Iterator<Item = T>,
+) -> T {
+    let likeness = |candidate: &T| {
+        let candidate = candidate.as_ref();
+        strsim::sorensen_dice(written, candidate)
+            + strsim::normalized_damerau_levenshtein(written, candidate)
+    };
+    candidates
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or_default()
+}

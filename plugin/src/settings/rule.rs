@@ -1,0 +1,282 @@
+//! One `IMAGE_<ALIAS>` with its options.
+
+use globset::GlobMatcher;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+
+use super::table::PerImage;
+use super::values::Value;
+use super::{Key, Values};
+use crate::image::{Name, Reference, Tag};
+use crate::problem::{Problem, Problems};
+use crate::select::{Question, Range, Selector, Strategy, compile_glob, compile_regex};
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// `IMAGE_<ALIAS>`.
+    pub key: String,
+    pub place: String,
+    /// The repository as the rule writes it.
+    pub spelling: String,
+    pub replaces: Vec<Replaced>,
+    pub optional: bool,
+    pub helm_tag: Vec<String>,
+    pub helm_image: Vec<String>,
+    pub question: Question,
+    /// Which of the question's images is this rule's.
+    pub member: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Replaced {
+    pub name: Name,
+    pub tags: Option<GlobMatcher>,
+}
+
+/// A rule before `_WITH` has joined it to others. Its question has one image.
+pub(super) struct Draft {
+    pub alias: String,
+    pub rule: Rule,
+    /// The rule gives no strategy and no tag, so it can take another's strategy.
+    pub is_open: bool,
+    pub with: Vec<String>,
+}
+
+const STRATEGIES: [(&str, Strategy); 6] = [
+    ("semver", Strategy::Semver),
+    ("digest", Strategy::Digest),
+    ("alphabetical", Strategy::Alphabetical),
+    ("name", Strategy::Alphabetical),
+    ("newest-build", Strategy::NewestBuild),
+    ("latest", Strategy::NewestBuild),
+];
+
+impl Rule {
+    pub fn name(&self) -> &Name {
+        &self.question.images[self.member].name
+    }
+
+    pub fn feeds_helm(&self) -> bool {
+        !(self.helm_tag.is_empty() && self.helm_image.is_empty())
+    }
+}
+
+impl Draft {
+    pub fn read(values: &Values, alias: &str) -> Result<Option<Self>, Problems> {
+        let key = |setting: PerImage| Key::PerImage {
+            alias: alias.into(),
+            setting,
+        };
+        let get = |setting: PerImage| values.get(&key(setting));
+        let Some(image) = values.by_key.get(&key(PerImage::Image)) else {
+            let option = Key::all(&[alias])
+                .into_iter()
+                .filter(|key| matches!(key, Key::PerImage { .. }))
+                .find_map(|key| values.get(&key));
+            let (cause, remedy) = (
+                format!("there is no rule `IMAGE_{alias}`"),
+                "add the rule, or correct the alias",
+            );
+            return option.map_or(Ok(None), |option| Err(option.problem(cause, remedy).into()));
+        };
+
+        let mut problems = Problems::default();
+        let text = |item: &str| Ok::<String, String>(item.into());
+        macro_rules! option {
+            ($setting:ident, $parse:expr) => {
+                get(PerImage::$setting).and_then(|value| problems.take($parse(value)))
+            };
+        }
+        let strategy = option!(Strategy, |value: &Value| value.choice(&STRATEGIES));
+        let allow_tags = option!(AllowTags, allow_tags).flatten();
+        let ignore_tags = option!(IgnoreTags, |value: &Value| value.list(tag_glob));
+        let platforms = option!(Platforms, |value: &Value| value.list(str::parse));
+        let replaces = option!(Replaces, |value: &Value| value.list(replaced));
+        let optional = option!(Optional, Value::flag);
+        let helm_tag = option!(HelmTag, |value: &Value| value.list(helm_path));
+        let helm_image = option!(HelmImage, |value: &Value| value.list(helm_path));
+        let min_age = option!(MinAge, min_age).filter(|age| !age.is_zero());
+        let with = option!(With, |value: &Value| value.list(text));
+        let Some((spelling, chosen, selector)) = problems.take(target(image, strategy)) else {
+            return Err(problems);
+        };
+
+        let pointless = [
+            (
+                PerImage::Strategy,
+                chosen == Strategy::Fixed && strategy.is_some(),
+            ),
+            (
+                PerImage::AllowTags,
+                !chosen.chooses_tag() && allow_tags.is_some(),
+            ),
+            (PerImage::IgnoreTags, !chosen.chooses_tag()),
+            (PerImage::With, !chosen.chooses_tag()),
+            (
+                PerImage::MinAge,
+                chosen == Strategy::Fixed && min_age.is_some(),
+            ),
+            (
+                PerImage::HelmTag,
+                chosen == Strategy::Fixed && selector.tag.is_none(),
+            ),
+        ];
+        for value in pointless
+            .into_iter()
+            .filter_map(|(setting, is_pointless)| get(setting).filter(|_| is_pointless))
+        {
+            let cause = format!(
+                "it has no effect on `{}`, whose strategy is `{chosen}`",
+                image.text
+            );
+            problems.push(value.problem(
+                cause,
+                "remove it or make it empty, or give the rule a version range or another strategy",
+            ));
+        }
+
+        let is_open = strategy.is_none() && chosen == Strategy::Semver && selector.range.is_none();
+        let selector = Selector {
+            allow_tags,
+            ignore_tags: ignore_tags.unwrap_or_default(),
+            platforms: platforms.unwrap_or_default(),
+            verify: get(PerImage::Verify).map(|value| value.text.clone()),
+            ..selector
+        };
+        let rule = Rule {
+            key: image.key.to_string(),
+            place: image.place(),
+            spelling,
+            replaces: replaces.unwrap_or_default(),
+            optional: optional.unwrap_or_default(),
+            helm_tag: helm_tag.unwrap_or_default(),
+            helm_image: helm_image.unwrap_or_default(),
+            question: Question {
+                strategy: chosen,
+                images: vec![selector],
+                min_age,
+            },
+            member: 0,
+        };
+        problems.or(Some(Self {
+            alias: alias.into(),
+            rule,
+            is_open,
+            with: with.unwrap_or_default(),
+        }))
+    }
+}
+
+/// Reads `name[:range or tag][@digest]`, and settles the strategy.
+fn target(
+    image: &Value,
+    strategy: Option<Strategy>,
+) -> Result<(String, Strategy, Selector), Problem> {
+    if image.text.is_empty() {
+        // Argo CD expands an unknown `$NAME` to nothing, which must not pass for "no rule".
+        return Err(image.malformed("it is empty"));
+    }
+    if image.text.contains('@') {
+        let fixed: Reference = image.text.parse().map_err(|error| image.malformed(error))?;
+        let selector = Selector {
+            tag: fixed.tag,
+            digest: fixed.digest,
+            ..Selector::any(fixed.name)
+        };
+        return Ok((fixed.spelling.into(), Strategy::Fixed, selector));
+    }
+    let (spelling, constraint) = Reference::split_name(&image.text);
+    let (spelling, constraint) = (spelling.trim(), constraint.map(str::trim));
+    let mut selector = Selector::any(spelling.parse().map_err(|error| image.malformed(error))?);
+    let is_plain_tag = |text: &str| {
+        text.parse::<Tag>().is_ok()
+            && !text
+                .parse::<Range>()
+                .is_ok_and(|range| range.has_wildcard())
+    };
+    let strategy = strategy.unwrap_or(match constraint {
+        Some(text) if is_plain_tag(text) => Strategy::Digest,
+        _ => Strategy::Semver,
+    });
+    let use_filter = format!(
+        "to choose among tags by a pattern, leave out the part after `:` and set `{}_ALLOW_TAGS=regexp:…`",
+        image.key
+    );
+    match (strategy, constraint) {
+        (_, Some("")) => return Err(image.malformed("nothing follows the `:`")),
+        (Strategy::Digest, tag) => {
+            let tag = tag.map_or(Ok(Tag::latest()), str::parse);
+            selector.tag = Some(tag.map_err(|error| {
+                image.problem(
+                    error,
+                    "name one tag to follow, or use the strategy `semver`",
+                )
+            })?);
+        }
+        (Strategy::Semver, Some(range)) => {
+            let remedy = format!("write a range such as `^1.4` or `>=1.2 <2`; {use_filter}");
+            range
+                .parse::<Range>()
+                .map_err(|error| image.problem(error, remedy))?;
+            selector.range = Some(range.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
+        (_, Some(text)) => {
+            return Err(image.problem(
+                format!("the strategy `{strategy}` has no use for `{text}`"),
+                use_filter,
+            ));
+        }
+        (_, None) => {}
+    }
+    Ok((spelling.into(), strategy, selector))
+}
+
+fn allow_tags(value: &Value) -> Result<Option<String>, Problem> {
+    match value.text.split_once(':') {
+        Some((kind, pattern)) if kind.eq_ignore_ascii_case("regexp") => {
+            // No tag has a space, so one after the colon is only spacing.
+            compile_regex(pattern.trim()).map_err(|error| value.malformed(error))?;
+            Ok(Some(pattern.trim().into()))
+        }
+        _ if value.text.eq_ignore_ascii_case("any") => Ok(None),
+        _ => Err(value.malformed(format!("`{}` does not start with `regexp:`", value.text))),
+    }
+}
+
+fn tag_glob(pattern: &str) -> Result<String, String> {
+    if pattern.contains([':', '/', '$', '|', '(']) || pattern.starts_with('^') {
+        return Err(format!("`{pattern}` is no glob that a tag could match"));
+    }
+    compile_glob(pattern).map(|_| pattern.into())
+}
+
+fn replaced(text: &str) -> Result<Replaced, String> {
+    let (name, tags) = Reference::split_name(text);
+    Ok(Replaced {
+        name: name.parse::<Name>().map_err(|error| error.to_string())?,
+        tags: tags.map(compile_glob).transpose()?,
+    })
+}
+
+fn helm_path(path: &str) -> Result<String, String> {
+    match path.contains('=') || path.starts_with('.') {
+        true => Err(format!("`{path}` is no path of a Helm value")),
+        false => Ok(path.into()),
+    }
+}
+
+fn min_age(value: &Value) -> Result<SignedDuration, Problem> {
+    let span = if value.text == "0" {
+        Ok(Span::new())
+    } else {
+        value.text.parse::<Span>()
+    };
+    let age = span
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .ok();
+    age.filter(|age| !age.is_negative()).ok_or_else(|| {
+        value.malformed(format!(
+            "`{}` is no duration in `s`, `m`, `h`, `d` or `w`",
+            value.text
+        ))
+    })
+}

@@ -1,0 +1,264 @@
+use std::collections::BTreeMap;
+use std::fs;
+
+use super::table::{GENERAL, PER_IMAGE};
+use super::{Format, Key, OtherImages, Settings, Values};
+use crate::render::Context;
+
+fn read(text: &str) -> Result<Settings, String> {
+    Settings::read(&Values::from_text(text, "plugin.env")).map_err(|problems| problems.to_string())
+}
+
+fn rules(text: &str) -> Vec<String> {
+    let describe = |rule: &super::Rule| format!("{} {}", rule.name(), rule.question);
+    read(text).unwrap().rules.iter().map(describe).collect()
+}
+
+#[test]
+fn the_tables_are_in_the_order_of_their_enums() {
+    assert!(
+        GENERAL
+            .iter()
+            .enumerate()
+            .all(|(at, (key, _))| *key as usize == at)
+    );
+    assert!(
+        PER_IMAGE
+            .iter()
+            .enumerate()
+            .all(|(at, (key, _))| *key as usize == at)
+    );
+}
+
+#[test]
+fn every_example_in_the_table_is_accepted() {
+    for key in Key::all(&["API"]) {
+        let mut values =
+            Values::from_text("IMAGE_API=shop/api\nIMAGE_WORKER=shop/worker", "plugin.env");
+        values = values.under(Values::from_text(
+            &format!("{key}={}", key.row().example),
+            "example",
+        ));
+        assert_eq!(Settings::read(&values).err(), None, "{key}");
+    }
+}
+
+#[test]
+fn the_default_strategy_follows_from_the_tag() {
+    let cases = [
+        ("a.io/b", "semver"),
+        ("a.io/b:^1.4", "semver ^1.4"),
+        ("a.io/b:>=1.2,  <2", "semver >=1.2, <2"),
+        ("a.io/b:1.x", "semver 1.x"),
+        ("a.io/b:5.1.x-0", "semver 5.1.x-0"),
+        ("a.io/b:*", "semver *"),
+        ("a.io/b:dev", "digest dev"),
+        ("a.io/b:1.2", "digest 1.2"),
+        ("a.io/b:16-alpine", "digest 16-alpine"),
+        ("a.io/b:1234567", "digest 1234567"),
+    ];
+    for (image, expected) in cases {
+        assert_eq!(
+            rules(&format!("IMAGE_B={image}")),
+            [format!("a.io/b {expected}")]
+        );
+    }
+    assert_eq!(
+        rules("IMAGE_B=localhost:5000/b:~1"),
+        ["localhost:5000/b semver ~1"]
+    );
+}
+
+#[test]
+fn a_file_as_people_type_it_reads_like_a_clean_one() {
+    let clean = rules(
+        "IMAGE_API=a.io/api:^1\nIMAGE_API_ALLOW_TAGS=regexp:^\\d+\\.\\d+$\nIMAGE_API_IGNORE_TAGS=1.4,*-debug",
+    );
+    assert_eq!(
+        clean,
+        [r"a.io/api semver ^1, allow ^\d+\.\d+$, ignore 1.4 *-debug"]
+    );
+    let typed = [
+        "# rules\r\n\r\nexport IMAGE_API = \"a.io/api:^1\" # api\r\n\tIMAGE_API_ALLOW_TAGS='regexp:^\\d+\\.\\d+$'\r\nIMAGE_API_IGNORE_TAGS=1.4 , *-debug,  # bad\r\n",
+        "image_api=a.io/api: ^1\u{a0}\rimage-api-allow-tags=\"regexp: ^\\d+\\.\\d+$\"\rIMAGE_API_IGNORE_TAGS=\"\n  1.4\n  *-debug\n\"\rIMAGE_API_STRATEGY=SemVer",
+    ];
+    for text in typed {
+        assert_eq!(rules(text), clean, "{text:?}");
+    }
+}
+
+#[test]
+fn a_quoted_value_can_span_lines_and_hold_quotes() {
+    let settings = read(
+        "HELM=\"\n  releaseName: shop\n  valueFiles: [\"a.yaml\", \"b.yaml\"]\n\"\nFORMAT=digest",
+    )
+    .unwrap();
+    let helm = serde_json::to_value(settings.render.helm).unwrap();
+    assert_eq!(
+        (&helm["releaseName"], &helm["valueFiles"][1]),
+        (&"shop".into(), &"b.yaml".into())
+    );
+    assert_eq!(settings.format, Format::Digest);
+}
+
+#[test]
+fn a_setting_that_would_be_ignored_or_misread_is_an_error() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let cases = [
+        (
+            "IMAGE_CART_FILTER_TAG=x",
+            "`IMAGE_CART_FILTER_TAG` is no setting",
+        ),
+        ("IMAGE_CART_ALLOW_TAG=x", "such as `IMAGE_CART_ALLOW_TAGS`"),
+        ("OTHER_IMAGE=keep", "such as `OTHER_IMAGES`"),
+        ("IMAGE_MY_CART=cart", "an alias is letters and digits"),
+        ("IMAGE_CRT_STRATEGY=semver", "there is no rule `IMAGE_CRT`"),
+        (
+            "IMAGE_CART=cart:dev-*\nIMAGE_CART_STRATEGY=newest-build",
+            "has no use for `dev-*`",
+        ),
+        ("IMAGE_CART=cart:dev-*", "`dev-*` is no version range"),
+        ("IMAGE_CART=cart:dev\nIMAGE_CART_IGNORE_TAGS=a", "no effect"),
+        (
+            &format!("IMAGE_CART=cart:1@{digest}\nIMAGE_CART_MIN_AGE=1h"),
+            "no effect",
+        ),
+        ("IMAGE_CART=", "it is empty"),
+        ("IMAGE_CART=cart:", "nothing follows"),
+        (
+            "IMAGE_CART=cart\nIMAGE_CART_STRATEGY=semvar",
+            "such as `semver`",
+        ),
+        (
+            "IMAGE_CART=cart\nIMAGE_CART_ALLOW_TAGS=^v",
+            "does not start with `regexp:`",
+        ),
+        (
+            "IMAGE_CART=cart\nIMAGE_CART_ALLOW_TAGS=regexp:(",
+            "unclosed group",
+        ),
+        (
+            "IMAGE_CART=cart\nIMAGE_CART_IGNORE_TAGS=1.4 1.5",
+            "put commas between",
+        ),
+        (
+            "IMAGE_CART=cart\nIMAGE_CART_IGNORE_TAGS=[1.4, 1.5]",
+            "no brackets",
+        ),
+        (
+            "IMAGE_CART=cart\nIMAGE_CART_IGNORE_TAGS=regexp:^1",
+            "no glob that a tag could match",
+        ),
+        ("IMAGE_CART=cart\nIMAGE_CART_MIN_AGE=3", "no duration"),
+        (
+            "IMAGE_CART=cart\nIMAGE_CART_WITH=WEB",
+            "no other rule's alias",
+        ),
+        (
+            "IMAGE_A=a\nIMAGE_A_WITH=B\nIMAGE_B=b:dev",
+            "its strategy is `digest`",
+        ),
+        (
+            "FORMAT=digest\nFORMAT=tag-and-digest",
+            "another value in plugin.env:1",
+        ),
+        (
+            "FORMAT: digest",
+            "plugin.env:1: this line is not `NAME=value`",
+        ),
+        ("\nHELM='{", "plugin.env:2: this quote is never closed"),
+        ("ANNOTATE=ture", "such as `true`"),
+        ("HELM={valueFile: [a]}", "valueFile"),
+    ];
+    for (text, expected) in cases {
+        let message = read(text).err().unwrap_or_default();
+        assert!(message.contains(expected), "{text}: {message}");
+    }
+}
+
+#[test]
+fn all_problems_are_reported_together() {
+    let message =
+        read("FORMAT=x\nIMAGE_A=A\nNOPE=1\nIMAGE_B=b\nIMAGE_B_OPTIONAL=maybe").unwrap_err();
+    assert!(message.starts_with("4 problems:"), "{message}");
+}
+
+#[test]
+fn with_joins_rules_in_either_direction() {
+    let joined = [
+        "a.io/a newest-build, with a.io/b, ignore x, after 2h",
+        "a.io/b newest-build, with a.io/b, ignore x, after 2h",
+    ];
+    let common = "IMAGE_A=a.io/a\nIMAGE_B=a.io/b\nIMAGE_B_STRATEGY=latest\nIMAGE_B_IGNORE_TAGS=x\nIMAGE_A_MIN_AGE=2h\n";
+    for with in [
+        "IMAGE_A_WITH=b",
+        "IMAGE_B_WITH=A",
+        "IMAGE_A_WITH=B\nIMAGE_B_WITH=IMAGE_A",
+    ] {
+        assert_eq!(rules(&format!("{common}{with}")), joined);
+    }
+}
+
+#[test]
+fn a_stronger_source_replaces_a_weaker_value_whole() {
+    let dir = tempfile::tempdir().unwrap();
+    let own = "ENV_FILES=a.env,/b.env\nIMAGE_A=a:own\nIMAGE_B=b:own\nIMAGE_C=c:own\nIMAGE_D=d:own\nIMAGE_E=e:own\nOTHER_IMAGES=keep";
+    fs::write(dir.path().join("plugin.env"), format!("\u{feff}{own}")).unwrap();
+    fs::write(
+        dir.path().join("a.env"),
+        "IMAGE_B=b:first\nIMAGE_C=c:first\nIGNORE_IMAGES=x",
+    )
+    .unwrap();
+    fs::write(
+        dir.path().join("b.env"),
+        "IMAGE_C=c:second\nIMAGE_D=d:second",
+    )
+    .unwrap();
+    let parameters = r#"[{"name":"image-e","string":"e:parameter"},{"name":"IGNORE_IMAGES","array":["y","z"]},{"name":"OTHER_IMAGES","string":""}]"#;
+    let env = [
+        ("ARGOCD_ENV_IMAGE_D", "d:env"),
+        ("ARGOCD_ENV_IMAGE_E", "e:env"),
+        ("ARGOCD_APP_PARAMETERS", parameters),
+    ];
+    let env: BTreeMap<String, String> = env.map(|(name, value)| (name.into(), value.into())).into();
+
+    let settings = Settings::read(&Values::gather(
+        &Context::discover(dir.path(), env).unwrap(),
+    ))
+    .unwrap();
+
+    let questions: Vec<String> = settings
+        .rules
+        .iter()
+        .map(|rule| rule.question.to_string())
+        .collect();
+    assert_eq!(
+        questions,
+        ["own", "first", "second", "env", "parameter"].map(|tag| format!("digest {tag}"))
+    );
+    assert_eq!(
+        Vec::from_iter(settings.ignore_images.iter().map(|glob| glob.glob().glob())),
+        ["y", "z"]
+    );
+    assert_eq!(settings.other_images, OtherImages::Auto);
+}
+
+#[test]
+fn a_listed_file_must_exist_inside_the_repository() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(
+        dir.path().join("plugin.env"),
+        "ENV_FILES=../outside.env,missing.env",
+    )
+    .unwrap();
+    let values = Values::gather(&Context::discover(dir.path(), BTreeMap::new()).unwrap());
+    let message = Settings::read(&values).unwrap_err().to_string();
+    assert!(
+        message.contains("`../outside.env` is outside the repository"),
+        "{message}"
+    );
+    assert!(
+        message.contains("missing.env: cannot read the settings"),
+        "{message}"
+    );
+}

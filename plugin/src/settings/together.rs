@@ -1,0 +1,83 @@
+//! Joins the rules that `_WITH` connects into one question, so that they can only move as one.
+
+use super::rule::{Draft, Rule};
+use crate::problem::{Problem, Problems};
+use crate::select::{Question, Strategy};
+
+pub(super) fn join(drafts: &[Draft], aliases: &[&str]) -> Result<Vec<Rule>, Problems> {
+    let mut problems = Problems::default();
+    let mut group_of: Vec<usize> = (0..drafts.len()).collect();
+    for (index, draft) in drafts.iter().enumerate() {
+        for written in &draft.with {
+            let alias = written.to_ascii_uppercase();
+            let alias = alias.strip_prefix("IMAGE_").unwrap_or(&alias);
+            if alias == draft.alias || !aliases.contains(&alias) {
+                let cause = format!(
+                    "`{}_WITH` names `{written}`, which is no other rule's alias",
+                    draft.rule.key
+                );
+                problems.push(Problem::new(
+                    &draft.rule.place,
+                    cause,
+                    "name the alias of the image that is built with this one",
+                ));
+            } else if let Some(other) = drafts.iter().position(|other| other.alias == alias) {
+                let (from, to) = (group_of[other], group_of[index]);
+                group_of
+                    .iter_mut()
+                    .filter(|group| **group == from)
+                    .for_each(|group| *group = to);
+            }
+        }
+    }
+
+    let mut rules = Vec::new();
+    for group in 0..drafts.len() {
+        let members: Vec<&Draft> = drafts
+            .iter()
+            .zip(&group_of)
+            .filter(|(_, of)| **of == group)
+            .map(|(draft, _)| draft)
+            .collect();
+        if let Some(question) = problems.take(question(&members)) {
+            let joined = |(member, draft): (usize, &&Draft)| Rule {
+                question: question.clone(),
+                member,
+                ..draft.rule.clone()
+            };
+            rules.extend(members.iter().enumerate().map(joined));
+        }
+    }
+    problems.or(rules)
+}
+
+fn question(members: &[&Draft]) -> Result<Question, Problem> {
+    let mut decided = members
+        .iter()
+        .filter(|draft| !draft.is_open)
+        .map(|draft| &draft.rule);
+    let leader = decided.next();
+    let strategy = leader.map_or(Strategy::Semver, |rule| rule.question.strategy);
+    let dissenter = decided.find(|rule| rule.question.strategy != strategy);
+    if let Some(rule) =
+        dissenter.or(leader.filter(|_| members.len() > 1 && !strategy.chooses_tag()))
+    {
+        let cause = format!(
+            "`_WITH` joins it to other rules, but its strategy is `{}`",
+            rule.question.strategy
+        );
+        return Err(Problem::new(
+            &rule.place,
+            cause,
+            "give them all one of `semver`, `alphabetical` and `newest-build`",
+        ));
+    }
+    let questions = || members.iter().map(|draft| &draft.rule.question);
+    Ok(Question {
+        strategy,
+        images: questions()
+            .flat_map(|question| question.images.clone())
+            .collect(),
+        min_age: questions().filter_map(|question| question.min_age).max(),
+    })
+}

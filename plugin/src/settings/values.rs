@@ -1,0 +1,302 @@
+//! Gathers settings from their four sources, as text.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::table::{General, Shape};
+use super::{Key, env_file, key};
+use crate::limits::Limits;
+use crate::problem::{Problem, Problems};
+use crate::render::Context;
+use crate::text;
+
+/// The settings file of a source directory.
+pub const FILE: &str = "plugin.env";
+
+/// Settings by name, with the problems met while reading them.
+#[derive(Debug, Default)]
+pub struct Values {
+    pub(super) by_key: BTreeMap<Key, Value>,
+    pub(super) problems: Problems,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Value {
+    pub key: Key,
+    pub text: String,
+    origin: String,
+}
+
+/// An entry of `spec.source.plugin.parameters`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Parameter {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub string: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub array: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub map: Option<BTreeMap<String, String>>,
+}
+
+impl Parameter {
+    /// The parameters in the environment that Argo CD gives to a plugin.
+    pub fn all_in(env: &BTreeMap<String, String>) -> serde_json::Result<Vec<Self>> {
+        let json = env
+            .get("ARGOCD_APP_PARAMETERS")
+            .filter(|json| !json.is_empty());
+        Ok(
+            serde_json::from_str::<Option<_>>(json.map_or("null", String::as_str))?
+                .unwrap_or_default(),
+        )
+    }
+}
+
+impl Values {
+    /// All four sources, for a source directory.
+    pub fn gather(context: &Context) -> Self {
+        let read = |path: &str| match context.resolve(path) {
+            Ok(path) => Self::from_file(&path, &context.place(&path)),
+            Err(problem) => Self {
+                problems: problem.into(),
+                ..Self::default()
+            },
+        };
+        let has_file = context.dir.join(FILE).symlink_metadata().is_ok();
+        let own = if has_file {
+            read(FILE)
+        } else {
+            Self::default()
+        };
+        own.with_listed_files(Self::from_application(&context.env), read)
+    }
+
+    /// This, under the files that `ENV_FILES` lists, under `strongest`.
+    pub fn with_listed_files(mut self, strongest: Self, read: impl Fn(&str) -> Self) -> Self {
+        let key = Key::General(General::EnvFiles);
+        let list = strongest
+            .by_key
+            .get(&key)
+            .or(self.by_key.get(&key))
+            .cloned();
+        for path in list.iter().flat_map(Value::items) {
+            let mut listed = read(path);
+            if let Some(nested) = listed.by_key.remove(&key) {
+                listed.problems.push(nested.problem(
+                    "a listed file cannot list more files",
+                    "list them all in one place",
+                ));
+            }
+            self = self.under(listed);
+        }
+        self.under(strongest)
+    }
+
+    pub fn from_file(path: &Path, name: &str) -> Self {
+        match text::read_file(path, Limits::SETTINGS_BYTES) {
+            Ok(text) => Self::from_text(&text, name),
+            Err(error) => {
+                let cause = format!("cannot read the settings: {error}");
+                let problem =
+                    Problem::new(name, cause, "check the path, and save the file as UTF-8");
+                Self {
+                    problems: problem.into(),
+                    ..Self::default()
+                }
+            }
+        }
+    }
+
+    pub fn from_text(text: &str, name: &str) -> Self {
+        let mut values = Self::default();
+        for line in env_file::parse(text, name) {
+            if let Some(line) = values.problems.take(line) {
+                values.set(&line.name, &line.value, &line.place);
+            }
+        }
+        values
+    }
+
+    /// `plugin.env` under `plugin.parameters`, from the environment that Argo CD gives to a plugin.
+    pub fn from_application(env: &BTreeMap<String, String>) -> Self {
+        let mut variables = Self::default();
+        for (name, value) in env {
+            if let Some(name) = name.strip_prefix("ARGOCD_ENV_") {
+                variables.set(name, value, "spec.source.plugin.env");
+            }
+        }
+        let origin = "spec.source.plugin.parameters";
+        let mut parameters = Self::default();
+        let listed = Parameter::all_in(env).map_err(|error| {
+            Problem::new(
+                "ARGOCD_APP_PARAMETERS",
+                error,
+                "give a JSON list, as Argo CD does",
+            )
+        });
+        for Parameter {
+            name,
+            string,
+            array,
+            map,
+        } in parameters.problems.take(listed).unwrap_or_default()
+        {
+            let is_list =
+                Key::parse(&name, origin).map_or(true, |key| key.row().shape == Shape::List);
+            match (
+                string,
+                array.filter(|items| !items.is_empty()),
+                map.filter(|map| !map.is_empty()),
+            ) {
+                (text, None, None) => parameters.set(&name, &text.unwrap_or_default(), origin),
+                (None, Some(items), None) if is_list => {
+                    parameters.set(&name, &items.join("\n"), origin)
+                }
+                _ => {
+                    let remedy = if is_list {
+                        "give either `string` or `array`"
+                    } else {
+                        "give only `string`"
+                    };
+                    parameters.problems.push(Problem::new(
+                        origin,
+                        format!("`{name}` has the wrong form"),
+                        remedy,
+                    ));
+                }
+            }
+        }
+        variables.under(parameters)
+    }
+
+    /// Adds a setting to this source.
+    pub fn set(&mut self, name: &str, text: &str, origin: &str) {
+        let Some(key) = self.problems.take(Key::parse(name, origin)) else {
+            return;
+        };
+        // Leading spaces can be the indentation of YAML.
+        let text = if text.trim().contains('\n') {
+            text
+        } else {
+            text.trim()
+        };
+        let value = Value {
+            key: key.clone(),
+            text: text.into(),
+            origin: origin.into(),
+        };
+        if let Some(earlier) = self.by_key.insert(key, value.clone())
+            && earlier.text != value.text
+        {
+            let cause = format!("it already has another value in {}", earlier.origin);
+            self.problems
+                .push(value.problem(cause, "keep one of the two"));
+        }
+    }
+
+    pub fn under(mut self, stronger: Self) -> Self {
+        self.by_key.extend(stronger.by_key);
+        self.problems.0.extend(stronger.problems.0);
+        self
+    }
+
+    /// The aliases that any setting names, in order.
+    pub fn aliases(&self) -> Vec<&str> {
+        let aliases = self.by_key.keys().filter_map(|key| match key {
+            Key::PerImage { alias, .. } => Some(alias.as_str()),
+            Key::General(_) => None,
+        });
+        let mut aliases: Vec<&str> = aliases.collect();
+        aliases.dedup();
+        aliases
+    }
+
+    pub fn text(&self, key: &Key) -> Option<&str> {
+        self.get(key).map(|value| value.text.as_str())
+    }
+
+    /// An empty value only cancels a weaker one.
+    pub(super) fn get(&self, key: &Key) -> Option<&Value> {
+        self.by_key.get(key).filter(|value| !value.text.is_empty())
+    }
+}
+
+impl Value {
+    pub fn place(&self) -> String {
+        format!("{} in {}", self.key, self.origin)
+    }
+
+    pub fn problem(&self, cause: impl ToString, remedy: impl ToString) -> Problem {
+        Problem::new(self.place(), cause, remedy)
+    }
+
+    /// A problem whose remedy is the table's example.
+    pub fn malformed(&self, cause: impl Display) -> Problem {
+        self.problem(
+            cause,
+            format!("write it like `{}={}`", self.key, self.key.row().example),
+        )
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &str> {
+        self.text
+            .split([',', '\n'])
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+    }
+
+    pub fn list<T, E: Display>(
+        &self,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<Vec<T>, Problem> {
+        let item = |item: &str| {
+            // As part of a glob, a space or a quote would silently match nothing.
+            if item.contains(|c: char| c.is_whitespace() || !c.is_ascii() || "\"';".contains(c)) {
+                return Err(self.malformed(format!(
+                    "`{item}` is not one item; put commas between items, and no quotes around them"
+                )));
+            }
+            parse(item).map_err(|error| self.malformed(error))
+        };
+        if self.text.starts_with('[')
+            && self.text.ends_with(']')
+            && self.text.matches('[').count() == 1
+        {
+            return Err(self.malformed("a list takes no brackets"));
+        }
+        self.items().map(item).collect()
+    }
+
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Problem> {
+        let word = self.text.to_ascii_lowercase().replace('_', "-");
+        let chosen = choices.iter().find(|(name, _)| *name == word);
+        chosen.map(|&(_, choice)| choice).ok_or_else(|| {
+            let names = || choices.iter().map(|&(name, _)| name);
+            let cause = format!(
+                "`{}` is none of `{}`",
+                self.text,
+                Vec::from_iter(names()).join("`, `")
+            );
+            self.problem(
+                cause,
+                format!("choose one, such as `{}`", key::nearest(&word, names())),
+            )
+        })
+    }
+
+    pub fn flag(&self) -> Result<bool, Problem> {
+        match self.text.to_ascii_lowercase().as_str() {
+            "yes" | "on" | "1" => Ok(true),
+            "no" | "off" | "0" => Ok(false),
+            _ => self.choice(&[("true", true), ("false", false)]),
+        }
+    }
+
+    pub fn yaml<T: serde::de::DeserializeOwned>(&self) -> Result<T, Problem> {
+        serde_saphyr::from_str(&self.text).map_err(|error| self.malformed(error.without_snippet()))
+    }
+}
