@@ -1,6 +1,11 @@
-//! Puts pins into rendered text.
+//! Puts pins into rendered text, and leaves every other byte as it is.
 
-use crate::problem::{Problem, Problems};
+mod kustomize;
+mod splice;
+
+pub use kustomize::patches;
+pub use splice::splice;
+
 use crate::scan::Scan;
 
 /// The annotation that says what became of a resource's images.
@@ -13,6 +18,7 @@ pub struct Edit {
     pub value: String,
 }
 
+/// At most one edit for each site, and one annotation for each resource.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Changes {
     pub edits: Vec<Edit>,
@@ -20,10 +26,12 @@ pub struct Changes {
     pub annotations: Vec<(usize, String)>,
 }
 
-pub fn splice(_text: &str, _scan: &Scan, _changes: &Changes) -> Result<String, Problems> {
-    Err(Problem::new("splice", "it is not written yet", "wait for it").into())
-}
-
-pub fn patches(_scan: &Scan, _changes: &Changes) -> String {
-    String::new()
+impl Edit {
+    /// The field's new value, with the white space that stood around the old one.
+    fn whole_value(&self, scan: &Scan) -> String {
+        let written = &scan.sites[self.site].written;
+        scan.spots[self.site]
+            .value()
+            .replacen(written, &self.value, 1)
+    }
 }

@@ -21,7 +21,7 @@ pub struct ImagePathError {
 
 impl ImagePath {
     /// The pointer, if this path is about the kind of `resource`.
-    pub fn pointer_in(&self, resource: &Resource) -> Option<&str> {
+    pub(super) fn pointer_in(&self, resource: &Resource) -> Option<&str> {
         (self.group == resource.group() && self.kind == resource.kind).then_some(&self.pointer)
     }
 }
@@ -46,8 +46,8 @@ impl FromStr for ImagePath {
             Err(refuse("each step of the pointer must follow one `/`"))
         } else if !pointer.split('~').skip(1).all(escapes_well) {
             Err(refuse("`~` must be written `~0`"))
-        } else if pointer.matches("/**").count() > 1 {
-            Err(refuse("`**` may stand only once"))
+        } else if pointer.matches("/**").count() > 1 || pointer.ends_with("/**") {
+            Err(refuse("`**` may stand once, and not last"))
         } else {
             Ok(Self {
                 group: if group == "core" { "" } else { group }.to_ascii_lowercase(),

@@ -38,7 +38,7 @@ pub struct Site {
     pub line: usize,
     /// The field's value without white space around it. Never empty, but maybe no valid reference.
     pub written: String,
-    /// The name of the container or volume that the field belongs to.
+    /// The name of the container that the field belongs to.
     pub container: Option<String>,
     pub handling: Handling,
 }
@@ -67,6 +67,8 @@ pub enum Reason {
     Injected,
     #[error("it holds a placeholder that is expanded later")]
     Placeholder,
+    #[error("it is no image reference")]
+    NoReference,
     #[error("the pull policy is `Never`")]
     NeverPulled,
     #[error("an image trigger writes this field")]

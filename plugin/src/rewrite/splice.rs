@@ -1,0 +1,82 @@
+//! Applies changes to the text, and proves by parsing it again that nothing else changed.
+
+use super::{ANNOTATION, Changes};
+use crate::limits::Limits;
+use crate::problem::{Problem, Problems};
+use crate::scan::{Parsed, Scan};
+use crate::yaml::{self, Error, Patch, Put};
+
+/// `text`, which `scan` was made from, with `changes`.
+pub fn splice(text: &str, scan: &Scan, changes: &Changes) -> Result<String, Problems> {
+    let (homes, puts): (Vec<_>, Vec<_>) = plan(scan, changes)?.into_iter().unzip();
+    let mut rest = &puts[..];
+    let jobs: Vec<_> = (homes.chunk_by(usize::eq))
+        .filter_map(|run| Some((&scan.documents[run[0]], rest.split_off(..run.len())?)))
+        .collect();
+    let bytes = jobs
+        .iter()
+        .map(|(parsed, _)| parsed.document.span.len())
+        .sum();
+    let patches = yaml::in_parallel(&jobs, bytes, &scan.limits, |(parsed, puts)| {
+        let document = &parsed.document;
+        let mut patches = patch(&text[document.span.clone()], parsed, puts, &scan.limits)
+            .map_err(|error| document.problem(text, error))?;
+        for Patch { span, .. } in &mut patches {
+            *span = document.span.start + span.start..document.span.start + span.end;
+        }
+        Ok(patches)
+    })?;
+    Ok(yaml::apply(
+        text,
+        &mut patches.flatten().collect::<Vec<_>>(),
+    ))
+}
+
+/// What to write into which document, in the order of the documents.
+fn plan<'a>(scan: &'a Scan, changes: &Changes) -> Result<Vec<(usize, Put<'a>)>, Problems> {
+    let mut puts = Vec::with_capacity(changes.edits.len() + changes.annotations.len());
+    for edit in &changes.edits {
+        let home = &scan.homes[scan.sites[edit.site].resource];
+        let (spot, value) = (&scan.spots[edit.site], edit.whole_value(scan));
+        puts.push((home.document, Put { spot, value }));
+    }
+    let mut problems = Problems::default();
+    for (resource, value) in changes.annotations.iter().cloned() {
+        let home = &scan.homes[resource];
+        match &home.annotation {
+            Some(spot) => puts.push((home.document, Put { spot, value })),
+            None => problems.push(Problem::new(
+                &scan.resources[resource],
+                format!("`metadata.annotations` cannot take `{ANNOTATION}`"),
+                "make it a mapping of strings",
+            )),
+        }
+    }
+    puts.retain(|(_, put)| put.value.is_empty() || put.value != put.spot.value());
+    puts.sort_by_key(|(document, _)| *document);
+    problems.or(puts)
+}
+
+fn patch(
+    own_text: &str,
+    parsed: &Parsed,
+    puts: &[Put],
+    limits: &Limits,
+) -> Result<Vec<Patch>, Error> {
+    let mut patches: Vec<_> = puts.iter().filter_map(|put| put.patch(own_text)).collect();
+    if parsed.has_aliases {
+        patches.extend(parsed.document.parse(own_text, limits)?.unshare(puts));
+    }
+    let planned = puts
+        .iter()
+        .fold(parsed.fingerprint, |sum, put| put.update(sum));
+    let edited = yaml::apply(own_text, &mut patches);
+    match parsed.document.parse(&edited, limits) {
+        Ok(tree) if tree.fingerprint() == planned => Ok(patches),
+        _ => Err(Error::new(
+            patches.first().map_or(0, |patch| patch.span.start),
+            "pinning would change more of this document than was planned",
+            "write its images and metadata in a plainer style, and report this as a bug",
+        )),
+    }
+}
