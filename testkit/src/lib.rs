@@ -1,3 +1,24 @@
 //! For development only: the Argo CD lab, test registries, the demo and the benchmarks.
 
+pub mod http;
+pub mod kubernetes;
+pub mod lab;
+pub mod process;
+pub mod registry;
 pub mod tools;
+pub mod wait;
+
+use std::path::{Path, PathBuf};
+
+/// The absolute path of a file of the project, such as `testdata/demo`.
+pub fn project_path(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .with_file_name("")
+        .join(path)
+}
+
+/// The documents of a YAML stream, without the empty ones.
+#[track_caller]
+pub fn documents(yaml: &str) -> Vec<serde_json::Value> {
+    serde_saphyr::from_multiple(yaml).unwrap_or_else(|error| panic!("invalid YAML: {error}"))
+}

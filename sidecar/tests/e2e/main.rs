@@ -1,0 +1,30 @@
+//! digestpin under a real Argo CD, API server and registry.
+
+mod harness;
+
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use digestpin_testkit::lab::{Lab, Options};
+
+const DIGESTPIN: &str = env!("CARGO_BIN_EXE_digestpin");
+
+/// The lab that tests share, each through `lab().case("its-own-name")`.
+fn lab() -> &'static Lab {
+    static LAB: LazyLock<Lab> = LazyLock::new(|| own_lab(|_| {}));
+    &LAB
+}
+
+/// A lab for a test that would disturb the others. Starting one is costly.
+fn own_lab(change: impl FnOnce(&mut Options)) -> Lab {
+    // Labs that start together starve the tests that are already running.
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _turn = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut options = Options::new(DIGESTPIN);
+    change(&mut options);
+    Lab::start(options)
+}
+
+/// A Deployment named `web` and a PreSync hook named `migrate`, both on `image`.
+fn web_and_migration(image: &str) -> String {
+    include_str!("web-and-migration.yaml").replace("IMAGE", image)
+}

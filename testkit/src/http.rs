@@ -1,0 +1,53 @@
+//! A blocking HTTP client and certificates for servers on loopback.
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use reqwest::Certificate;
+use reqwest::blocking::Client;
+
+/// A client that trusts only `ca`, ignores proxy settings and has no time limit, as watches need.
+pub fn client(ca: Option<&str>) -> Client {
+    #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let roots = ca.map(|pem| Certificate::from_pem(pem.as_bytes()).expect("the CA is PEM"));
+    let builder = Client::builder().no_proxy().timeout(None);
+    builder
+        .tls_certs_only(roots)
+        .build()
+        .expect("the settings are valid")
+}
+
+/// A new private CA, and its certificate for `127.0.0.1` and `localhost`. All are PEM.
+pub struct Tls {
+    pub ca: String,
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Tls {
+    pub fn generate() -> Self {
+        let generate = || {
+            let mut ca = CertificateParams::default();
+            ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+            ca.distinguished_name
+                .push(DnType::CommonName, "digestpin test CA");
+            let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+            let key = KeyPair::generate()?;
+            let server = CertificateParams::new(["127.0.0.1", "localhost"].map(String::from))?;
+            Ok::<_, rcgen::Error>(Self {
+                ca: ca.pem(),
+                certificate: server.signed_by(&key, &ca)?.pem(),
+                key: key.serialize_pem(),
+            })
+        };
+        generate().expect("the parameters are valid")
+    }
+}
+
+/// A new random password or token.
+pub fn secret() -> String {
+    hex::encode(
+        ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new())
+            .expect("the system has randomness")
+            .expose(),
+    )
+}

@@ -1,0 +1,162 @@
+//! A real Kubernetes API server with Argo CD's resource types. There is no kubelet: objects are
+//! validated and stored, and pods never run.
+
+mod api;
+mod record;
+
+pub(crate) use api::version;
+pub use api::{Api, Refusal};
+pub use record::{Change, Record, Verb, images};
+
+use std::ops::Deref;
+use std::process::Command;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use crate::http::{self, Tls};
+use crate::process::{Port, Scratch, Service};
+use crate::tools::Tool;
+
+/// The namespace of Argo CD and digestpin, and the default one of every kubeconfig here.
+pub const ARGOCD: &str = "argocd";
+
+/// Dereferences to the [`Api`], as an administrator.
+pub struct Cluster {
+    api: Api,
+    url: String,
+    ca: String,
+    kubeconfig: String,
+    _services: [Service; 2],
+    _etcd_peers: Port,
+    pub(crate) scratch: Arc<Scratch>,
+}
+
+impl Cluster {
+    pub fn start() -> Self {
+        let scratch = Arc::new(Scratch::create());
+        let [etcd_port, peers, port] = std::array::from_fn(|_| Port::claim());
+        let (tls, token) = (Tls::generate(), http::secret());
+        let url = format!("https://{port}");
+        let api = Api::new(&url, &tls.ca, &token);
+
+        let mut etcd = go_command(&scratch, Tool::ETCD);
+        etcd.args([
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            // A lone member waits out an election before it serves.
+            "--heartbeat-interval=50",
+            "--election-timeout=250",
+            &format!("--listen-client-urls=http://{etcd_port}"),
+            &format!("--advertise-client-urls=http://{etcd_port}"),
+            &format!("--listen-peer-urls=http://{peers}"),
+        ]);
+        let etcd = Service::new(&scratch, "etcd", etcd, etcd_port.probe());
+
+        scratch.write("tls.crt", &tls.certificate);
+        scratch.write("tls.key", &tls.key);
+        scratch.write("tokens", format!("{token},admin,admin,system:masters\n"));
+        let mut server = go_command(&scratch, Tool::KUBE_APISERVER);
+        server.args([
+            &format!("--etcd-servers=http://{etcd_port}"),
+            &format!("--secure-port={}", port.number()),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--tls-cert-file=tls.crt",
+            "--tls-private-key-file=tls.key",
+            "--token-auth-file=tokens",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=lab",
+            "--service-account-key-file=tls.crt",
+            "--service-account-signing-key-file=tls.key",
+            "--disable-admission-plugins=ServiceAccount",
+            "--enable-priority-and-fairness=false",
+            // conda-forge's etcd is too old for streamed lists.
+            "--feature-gates=WatchList=false",
+        ]);
+        let probe = api.clone();
+        let server = Service::new(&scratch, "kube-apiserver", server, move || probe.is_ready());
+        etcd.start();
+        server.start();
+
+        let mut cluster = Self {
+            api,
+            url,
+            ca: tls.ca,
+            kubeconfig: String::new(),
+            _services: [server, etcd],
+            _etcd_peers: peers,
+            scratch,
+        };
+        cluster.kubeconfig = cluster.write_kubeconfig("admin", &token);
+        cluster.create_namespace(ARGOCD);
+        cluster.apply(ARGOCD, include_str!("argocd-crds.yaml"));
+        if let Ok(crd) = std::fs::read_to_string(crate::project_path("manifests/crd.yaml")) {
+            cluster.apply(ARGOCD, &crd);
+        }
+        cluster
+    }
+
+    /// The path of the administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> &str {
+        &self.kubeconfig
+    }
+
+    /// The path of a kubeconfig for a service account in Argo CD's namespace.
+    pub fn kubeconfig_of(&self, account: &str) -> String {
+        self.write_kubeconfig(account, &self.token_of(account))
+    }
+
+    /// The API as a service account in Argo CD's namespace sees it.
+    pub fn api_of(&self, account: &str) -> Api {
+        Api::new(&self.url, &self.ca, &self.token_of(account))
+    }
+
+    /// `kubectl` as an administrator.
+    pub fn kubectl(&self) -> Command {
+        let mut command = self.scratch.command(Tool::KUBECTL.path());
+        command.env("KUBECONFIG", &self.kubeconfig);
+        command
+    }
+
+    fn token_of(&self, account: &str) -> String {
+        let path = format!("/api/v1/namespaces/{ARGOCD}/serviceaccounts/{account}/token");
+        let reply = self.post(&path, &json!({"spec": {"expirationSeconds": 86400}}));
+        reply["status"]["token"]
+            .as_str()
+            .expect("a token was issued")
+            .to_owned()
+    }
+
+    fn write_kubeconfig(&self, user: &str, token: &str) -> String {
+        let ca = BASE64_STANDARD.encode(&self.ca);
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user, "namespace": ARGOCD}}],
+            "clusters": [{"name": "lab", "cluster": {"server": self.url, "certificate-authority-data": ca}}],
+            "users": [{"name": user, "user": {"token": token}}],
+        });
+        self.scratch
+            .write(&format!("kubeconfig/{user}"), config.to_string())
+    }
+}
+
+impl Deref for Cluster {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+/// A Go server that spends memory to save the time of collecting garbage.
+pub(crate) fn go_command(scratch: &Scratch, tool: Tool) -> Command {
+    let mut command = scratch.command(tool.path());
+    command.env("GOGC", "300");
+    command
+}

@@ -1,0 +1,225 @@
+use serde_json::{Value, json};
+
+use super::Lab;
+use crate::kubernetes::{ARGOCD, Record};
+use crate::process::run;
+use crate::wait::wait_for;
+
+const REFRESH: &str = "argocd.argoproj.io/refresh";
+
+/// An Application in a lab.
+pub struct App<'a> {
+    lab: &'a Lab,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl<'a> App<'a> {
+    pub(super) fn new(lab: &'a Lab, namespace: &str, name: &str) -> Self {
+        Self {
+            lab,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        }
+    }
+
+    /// The object, or null if it does not exist.
+    pub fn get(&self) -> Value {
+        self.lab
+            .cluster
+            .get("Application", &self.namespace, &self.name)
+            .unwrap_or_default()
+    }
+
+    /// Sends a JSON merge patch.
+    #[track_caller]
+    pub fn patch(&self, patch: Value) -> Value {
+        self.lab
+            .cluster
+            .patch("Application", &self.namespace, &self.name, &patch)
+    }
+
+    /// Its ImageLock, or null if it has none.
+    pub fn lock(&self) -> Value {
+        self.lab
+            .cluster
+            .get("ImageLock", &self.namespace, &self.name)
+            .unwrap_or_default()
+    }
+
+    /// The Events about the Application, oldest first, as reason and message.
+    pub fn events(&self) -> Vec<(String, String)> {
+        let mut events = self.lab.cluster.list("Event", &self.namespace);
+        events.retain(|event| event["involvedObject"]["name"] == *self.name);
+        events.sort_by_key(crate::kubernetes::version);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        events
+            .iter()
+            .map(|event| (text(&event["reason"]), text(&event["message"])))
+            .collect()
+    }
+
+    /// The entries of its sync history.
+    pub fn history(&self) -> Vec<Value> {
+        self.get()["status"]["history"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// Starts to record the writes to the Application and its lock.
+    pub fn record(&self) -> Record {
+        ["Application", "ImageLock"]
+            .into_iter()
+            .fold(Record::default(), |record, kind| {
+                record.and(&self.lab.cluster, kind, &self.namespace, Some(&self.name))
+            })
+    }
+
+    /// Waits until the object meets a condition, and returns it.
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, condition: impl Fn(&Value) -> bool) -> Value {
+        wait_for(&format!("{}: {what}", self.name), || {
+            Some(self.get()).filter(&condition)
+        })
+    }
+
+    /// Waits until it is `Synced`, `OutOfSync` or `Unknown`, with no refresh or operation under way.
+    #[track_caller]
+    pub fn wait_for_status(&self, status: &str) -> Value {
+        self.wait_until(status, |app| {
+            app["status"]["sync"]["status"] == status && !is_refreshing(app) && !is_syncing(app)
+        })
+    }
+
+    /// Waits for a condition such as `ComparisonError` and returns its message.
+    #[track_caller]
+    pub fn wait_for_condition(&self, name: &str) -> String {
+        wait_for(&format!("{}: {name}", self.name), || {
+            let app = self.get();
+            let mut conditions = app["status"]["conditions"].as_array()?.iter();
+            Some(
+                conditions.find(|condition| condition["type"] == name)?["message"]
+                    .as_str()?
+                    .to_owned(),
+            )
+        })
+    }
+
+    /// Has Argo CD look at Git, and returns the object once it has.
+    #[track_caller]
+    pub fn refresh(&self) -> Value {
+        self.request_refresh("normal")
+    }
+
+    /// Has Argo CD render past its cache, and returns the object once it has.
+    #[track_caller]
+    pub fn hard_refresh(&self) -> Value {
+        self.request_refresh("hard")
+    }
+
+    #[track_caller]
+    fn request_refresh(&self, kind: &str) -> Value {
+        // A request made during another would be lost with it.
+        self.patch_when(
+            "the last refresh to end",
+            |app| !is_refreshing(app),
+            json!({"metadata": {"annotations": {REFRESH: kind}}}),
+        );
+        self.wait_until("the refresh to end", |app| !is_refreshing(app))
+    }
+
+    /// Syncs as a person would, and returns the object when the operation has ended.
+    #[track_caller]
+    pub fn sync(&self) -> Value {
+        let operation = json!({"initiatedBy": {"username": "admin"}, "sync": {"prune": true}});
+        let patch = json!({"operation": operation, "status": {"operationState": null}});
+        self.patch_when("the last sync to end", |app| !is_syncing(app), patch);
+        self.wait_until("the sync to end", |app| !is_syncing(app))
+    }
+
+    /// What `argocd app manifests` prints, with more arguments such as `--revision`.
+    #[track_caller]
+    pub fn manifests(&self, args: &[&str]) -> String {
+        run(self
+            .lab
+            .argocd
+            .cli()
+            .args(["app", "manifests", &self.qualified_name()])
+            .args(args))
+    }
+
+    /// What Argo CD would deploy from the head of the target revision, hooks included.
+    #[track_caller]
+    pub fn targets(&self) -> Vec<Value> {
+        let url = format!(
+            "{}/api/v1/applications/{}/manifests?appNamespace={}",
+            self.lab.argocd.url(),
+            self.name,
+            self.namespace
+        );
+        let reply = crate::http::client(None)
+            .get(url)
+            .send()
+            .and_then(|reply| reply.json());
+        let reply: Value = reply.expect("Argo CD's API server answers");
+        assert!(reply["error"].is_null(), "{}", reply["error"]);
+        let manifests = reply["manifests"].as_array().into_iter().flatten();
+        manifests
+            .map(|text| {
+                serde_json::from_str(text.as_str().unwrap_or_default()).expect("a manifest is JSON")
+            })
+            .collect()
+    }
+
+    /// The name as the `argocd` command takes it.
+    pub fn qualified_name(&self) -> String {
+        match self.namespace.as_str() {
+            ARGOCD => self.name.clone(),
+            namespace => format!("{namespace}/{}", self.name),
+        }
+    }
+
+    #[track_caller]
+    fn patch_when(&self, what: &str, condition: impl Fn(&Value) -> bool, mut patch: Value) {
+        wait_for(&format!("{}: {what}", self.name), || {
+            let app = Some(self.get()).filter(&condition)?;
+            patch["metadata"]["resourceVersion"] = app["metadata"]["resourceVersion"].clone();
+            self.lab
+                .cluster
+                .try_patch("Application", &self.namespace, &self.name, &patch)
+                .ok()
+        });
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let app = self.get();
+        let lock = if self.lab.cluster.serves("ImageLock") {
+            self.lock()
+        } else {
+            Value::Null
+        };
+        let (status, state) = (&app["status"], &app["status"]["operationState"]);
+        let summary = json!({
+            "annotations": app["metadata"]["annotations"],
+            "sync": [status["sync"]["status"], status["sync"]["revision"]],
+            "conditions": status["conditions"],
+            "operation": app["operation"],
+            "operationState": [state["phase"], state["message"], state["operation"]],
+            "history": self.history().len(),
+            "events": self.events().iter().map(|(reason, text)| format!("{reason}: {text}")).collect::<Vec<_>>(),
+            "lock": {"spec": lock["spec"], "status": lock["status"]},
+        });
+        let summary = serde_saphyr::to_string(&summary).expect("JSON is YAML");
+        format!("--- Application {}\n{summary}", self.name)
+    }
+}
+
+fn is_refreshing(app: &Value) -> bool {
+    !app["metadata"]["annotations"][REFRESH].is_null()
+}
+
+fn is_syncing(app: &Value) -> bool {
+    let phase = &app["status"]["operationState"]["phase"];
+    !app["operation"].is_null() || phase == "Running" || phase == "Terminating"
+}

@@ -1,0 +1,26 @@
+//! Servers on loopback that cannot outlive the process that started them.
+
+mod port;
+mod scratch;
+mod service;
+
+pub use port::Port;
+pub use scratch::Scratch;
+pub use service::Service;
+
+use std::process::Command;
+
+/// Runs a command to its end and returns its standard output. Panics if it fails.
+#[track_caller]
+pub fn run(command: &mut Command) -> String {
+    let output = command.output();
+    let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        output.status.success(),
+        "{command:?}: {}\n{stdout}{stderr}",
+        output.status
+    );
+    stdout.into_owned()
+}
