@@ -1,0 +1,163 @@
+//! What a digest fixes: an image's platforms and dates.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, try_join_all};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::exchange::Repository;
+use super::{Build, Error};
+use crate::image::{Digest, Platform};
+
+/// Indexes may nest, but a registry must not keep us descending.
+const DEEPEST_INDEX: usize = 3;
+const MOST_CHILDREN: usize = 256;
+const DATE_ANNOTATIONS: [&str; 2] = [
+    "org.opencontainers.image.created",
+    "org.label-schema.build-date",
+];
+/// 1981. Reproducible builds write 1970 or 1980.
+const EARLIEST_REAL_DATE: Timestamp = Timestamp::constant(347_155_200, 0);
+
+pub enum Content {
+    Index(Box<[(Option<Platform>, Digest)]>),
+    Image(Build),
+    /// A chart, a signature or the like.
+    Artifact,
+}
+
+/// An image's config, or the platform of an index's entry.
+#[derive(Deserialize)]
+pub struct Described {
+    os: Option<String>,
+    architecture: Option<String>,
+    variant: Option<String>,
+    created: Option<String>,
+}
+
+impl Described {
+    fn platform(&self) -> Option<Platform> {
+        let given =
+            |field: &Option<String>| field.clone().filter(|it| (1..=64).contains(&it.len()));
+        Some(Platform {
+            os: given(&self.os)?,
+            architecture: given(&self.architecture)?,
+            variant: given(&self.variant),
+        })
+    }
+}
+
+impl Repository {
+    pub async fn platforms(&self, digest: &Digest) -> Result<Arc<[Platform]>, Error> {
+        let images = self.images(digest, 0).await?;
+        Ok(images.into_iter().map(|(platform, _)| platform).collect())
+    }
+
+    pub async fn builds(&self, digest: &Digest, wanted: &[Platform]) -> Result<Vec<Build>, Error> {
+        let images = self.images(digest, 0).await?;
+        // A node runs the first entry that suits it.
+        let is_chosen = |at: usize| {
+            let first = |want: &Platform| images.iter().position(|(it, _)| want.accepts(it));
+            wanted.is_empty() || wanted.iter().any(|want| first(want) == Some(at))
+        };
+        let chosen = images.iter().enumerate().filter(|&(at, _)| is_chosen(at));
+        let builds = chosen.map(|(_, (platform, digest))| async move {
+            let created = match &*self.content(digest).await? {
+                Content::Image(build) => build.created,
+                Content::Index(_) | Content::Artifact => None,
+            };
+            let platform = platform.clone();
+            Ok(Build { platform, created })
+        });
+        try_join_all(builds.collect::<Vec<_>>()).await
+    }
+
+    /// The images at or under `digest`, in the index's order.
+    fn images<'a>(
+        &'a self,
+        digest: &'a Digest,
+        depth: usize,
+    ) -> BoxFuture<'a, Result<Vec<(Platform, Digest)>, Error>> {
+        Box::pin(async move {
+            let content = self.content(digest).await?;
+            let children = match &*content {
+                Content::Image(build) => return Ok(vec![(build.platform.clone(), digest.clone())]),
+                Content::Artifact => return Ok(Vec::new()),
+                Content::Index(children) => children,
+            };
+            let mut images = Vec::new();
+            for (platform, child) in children {
+                match platform {
+                    Some(platform) => images.push((platform.clone(), child.clone())),
+                    None if depth < DEEPEST_INDEX => {
+                        images.extend(self.images(child, depth + 1).await?)
+                    }
+                    None => return Err(self.too_large(digest)),
+                }
+                if images.len() > MOST_CHILDREN {
+                    return Err(self.too_large(digest));
+                }
+            }
+            Ok(images)
+        })
+    }
+
+    async fn content(&self, digest: &Digest) -> Result<Arc<Content>, Error> {
+        let (key, known) = ((self.access, digest.clone()), &self.session.client.contents);
+        if let Some(content) = known.get(&key) {
+            return Ok(content);
+        }
+        let fetch = || async {
+            let content = Arc::new(self.fetch_content(digest).await?);
+            known.put(key.clone(), content.clone());
+            Ok(content)
+        };
+        self.session.contents.get(key.clone(), fetch).await
+    }
+
+    async fn fetch_content(&self, digest: &Digest) -> Result<Content, Error> {
+        let manifest = self.manifest(digest).await?;
+        if let Some(entries) = manifest.manifests {
+            let children: Box<[_]> = (entries.into_iter())
+                .map(|entry| (entry.platform.and_then(|it| it.platform()), entry.digest))
+                // BuildKit's attestations.
+                .filter(|(platform, _)| platform.as_ref().is_none_or(|it| it.os != "unknown"))
+                .collect();
+            return match children.len() > MOST_CHILDREN {
+                true => Err(self.too_large(digest)),
+                false => Ok(Content::Index(children)),
+            };
+        }
+        let is_image = |media_type: &str| {
+            media_type.contains(".image.") || matches!(media_type, "" | "application/octet-stream")
+        };
+        let Some(config) = manifest.config.filter(|it| is_image(&it.media_type)) else {
+            return Ok(Content::Artifact);
+        };
+        let config: Described = self.document(&config.digest).await?.json("image config")?;
+        let created = date(&config, &manifest.annotations.unwrap_or_default());
+        Ok(match config.platform() {
+            Some(platform) => Content::Image(Build { platform, created }),
+            None => Content::Artifact,
+        })
+    }
+
+    fn too_large(&self, digest: &Digest) -> Error {
+        let cause = format!(
+            "the index `{}@{digest}` is past the limit of {MOST_CHILDREN} images in {DEEPEST_INDEX} levels",
+            self.label
+        );
+        Error::unavailable(cause, "push a smaller index")
+    }
+}
+
+/// The config's date, or an annotation's where the config has no real one.
+fn date(config: &Described, annotations: &HashMap<String, String>) -> Option<Timestamp> {
+    let annotated = DATE_ANNOTATIONS
+        .iter()
+        .filter_map(|&name| annotations.get(name));
+    let mut dates = (config.created.iter().chain(annotated)).filter_map(|text| text.parse().ok());
+    (dates.clone().find(|&date| date >= EARLIEST_REAL_DATE)).or_else(|| dates.next())
+}

@@ -1,0 +1,199 @@
+//! The registries as one project sees them.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use reqwest::Method;
+use url::Url;
+
+use super::client::{Access, Asking};
+use super::exchange::Repository;
+use super::http::Request;
+use super::zone::Zone;
+use super::{Build, Error, ErrorKind, Registry, Verdict};
+use crate::image::{Digest, Name, Platform, Tag};
+use crate::operator::{Config, Route};
+use crate::problem::Problem;
+
+#[derive(Clone)]
+pub struct Project {
+    session: Arc<Asking>,
+    name: Option<Arc<str>>,
+}
+
+impl Project {
+    pub(super) fn new(session: Arc<Asking>, name: Option<&str>) -> Self {
+        Self {
+            session,
+            name: name.map(Into::into),
+        }
+    }
+
+    /// A key under which to cache what came from `name`. Makes no request.
+    pub fn access(&self, name: &Name) -> Result<Access, Error> {
+        Ok(self.repository(name)?.access)
+    }
+
+    /// A key under which to cache what came from `url`. Makes no request.
+    pub fn access_to(&self, url: &Url) -> Result<Access, Error> {
+        Ok(self.file(url)?.access)
+    }
+
+    /// The first layer of this media type, such as a Helm chart's archive.
+    pub async fn layer(
+        &self,
+        name: &Name,
+        digest: &Digest,
+        media_type: &str,
+    ) -> Result<Vec<u8>, Error> {
+        let repository = self.repository(name)?;
+        repository
+            .in_time(repository.layer(digest, media_type))
+            .await
+    }
+
+    /// A file of a Helm repository.
+    pub async fn download(&self, url: &Url) -> Result<Vec<u8>, Error> {
+        let file = self.file(url)?;
+        let mut request = Request::new(Method::GET, url.clone());
+        request.limit = file.response_limit();
+        let reply = file.in_time(file.request_with_password(&request)).await?;
+        match reply.status.as_u16() {
+            200 => Ok(reply.body),
+            404 => Err(Error::new(
+                ErrorKind::NotFound,
+                format!("`{}` does not exist", file.label),
+                "correct the address",
+            )),
+            _ => Err(file.unexpected(&reply)),
+        }
+    }
+
+    fn repository(&self, name: &Name) -> Result<Repository, Error> {
+        self.open(name.to_string(), |config, project| {
+            config.route(project, name)
+        })
+    }
+
+    fn file(&self, url: &Url) -> Result<Repository, Error> {
+        let label = format!("{}{}", url.origin().ascii_serialization(), url.path());
+        if !matches!(url.scheme(), "https" | "http") {
+            let cause = format!("cannot download over `{}:`", url.scheme());
+            return Err(Error::new(
+                ErrorKind::Forbidden,
+                cause,
+                "use an `https://` address",
+            ));
+        }
+        self.open(label, |config, project| config.route_to(project, url))
+    }
+
+    fn open(
+        &self,
+        label: String,
+        route: impl FnOnce(&Config, Option<&str>) -> Result<Route, Problem>,
+    ) -> Result<Repository, Error> {
+        let config = self.session.config.clone()?;
+        let route = route(&config, self.name.as_deref())?;
+        super::http::check_zone(&route.api, Zone::Loopback)?;
+        Ok(Repository {
+            session: self.session.clone(),
+            config,
+            access: Access::of(&label, &route),
+            host: (self.session.client.hosts).get_or_default(route.api.origin()),
+            route,
+            label,
+        })
+    }
+}
+
+impl Repository {
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let Some(deadline) = self.session.deadline else {
+            return work.await;
+        };
+        let late = |_| {
+            let (host, label) = (self.host_name(), &self.label);
+            Err(Error::unavailable(
+                format!("`{host}` did not answer for `{label}` before the deadline"),
+                "check that the registry is up and can be reached from here",
+            ))
+        };
+        tokio::time::timeout_at(deadline, work)
+            .map(|it| it.unwrap_or_else(late))
+            .await
+    }
+}
+
+#[async_trait]
+impl Registry for Project {
+    async fn digest(&self, name: &Name, tag: &Tag) -> Result<Digest, Error> {
+        let repository = self.repository(name)?;
+        let key = (repository.access, tag.clone());
+        (self
+            .session
+            .digests
+            .get(key, || repository.in_time(repository.digest(tag))))
+        .await
+    }
+
+    async fn tags(&self, name: &Name) -> Result<Arc<[Tag]>, Error> {
+        let repository = self.repository(name)?;
+        let key = (repository.access, ());
+        (self
+            .session
+            .tags
+            .get(key, || repository.in_time(repository.tags())))
+        .await
+    }
+
+    async fn exists(&self, name: &Name, digest: &Digest) -> Result<bool, Error> {
+        let repository = self.repository(name)?;
+        let key = (repository.access, digest.clone());
+        (self
+            .session
+            .existing
+            .get(key, || repository.in_time(repository.exists(digest))))
+        .await
+    }
+
+    async fn platforms(&self, name: &Name, digest: &Digest) -> Result<Arc<[Platform]>, Error> {
+        let repository = self.repository(name)?;
+        repository.in_time(repository.platforms(digest)).await
+    }
+
+    async fn builds(
+        &self,
+        name: &Name,
+        digest: &Digest,
+        wanted: &[Platform],
+    ) -> Result<Vec<Build>, Error> {
+        let repository = self.repository(name)?;
+        repository.in_time(repository.builds(digest, wanted)).await
+    }
+
+    async fn verify(&self, name: &Name, digest: &Digest, key_name: &str) -> Result<Verdict, Error> {
+        let image = self.repository(name)?;
+        let key = image.config.cosign_key(key_name).ok_or_else(|| {
+            let names: Vec<_> = image.config.cosign_key_names().collect();
+            let remedy = match names.join("`, `").as_str() {
+                "" => "have the operator add it to `cosignKeys`".into(),
+                names => {
+                    format!("use one of `{names}`, or have the operator add it to `cosignKeys`")
+                }
+            };
+            let cause = format!("the operator has no cosign key `{key_name}`");
+            Error::new(ErrorKind::Forbidden, cause, remedy)
+        })?;
+        let repository = self.repository(key.repository.as_ref().unwrap_or(name))?;
+        let question = (repository.access, (digest.clone(), key_name.into()));
+        let verify = || repository.in_time(repository.verify(digest, key, key_name));
+        self.session.verdicts.get(question, verify).await
+    }
+
+    fn permits(&self, name: &Name) -> Result<(), Error> {
+        let config = self.session.config.as_ref().map_err(Clone::clone)?;
+        Ok(config.permits(self.name.as_deref(), name)?)
+    }
+}

@@ -1,0 +1,121 @@
+//! Lists a repository's tags, whole or not at all.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use reqwest::Method;
+use reqwest::header::LINK;
+use serde::Deserialize;
+use url::Url;
+
+use super::Error;
+use super::exchange::Repository;
+use super::http::{Reply, Request};
+use crate::image::Tag;
+
+/// The most that ECR accepts.
+const PAGE_SIZE: usize = 1000;
+/// A registry that filters may send a few pages with nothing new, but not without end.
+const MOST_BARREN_PAGES: usize = 10;
+
+#[derive(Deserialize)]
+struct Page {
+    /// Required, but may be null.
+    #[serde(deserialize_with = "Option::deserialize")]
+    tags: Option<Vec<String>>,
+}
+
+impl Repository {
+    pub async fn tags(&self) -> Result<Arc<[Tag]>, Error> {
+        let mut first = self.url("tags/list");
+        first
+            .query_pairs_mut()
+            .append_pair("n", &PAGE_SIZE.to_string());
+        let (mut url, mut seen) = (first.clone(), HashSet::new());
+        let (mut has_linked, mut barren) = (false, 0);
+        loop {
+            let reply = self.page(&url, url == first).await?;
+            let page = reply.json::<Page>("tag list")?.tags.unwrap_or_default();
+            let (size, last, before) = (page.len(), page.last().cloned(), seen.len());
+            seen.extend(page);
+            self.check_count(seen.len())?;
+            barren = if seen.len() > before { 0 } else { barren + 1 };
+
+            let next = match (next_page(&reply, &url), last) {
+                (Some(next), None) if next == url => break,
+                (Some(next), _) => {
+                    has_linked = true;
+                    next
+                }
+                // `Link` is optional, and a registry may have a smaller round page size than ours.
+                (None, Some(last)) if !has_linked && size <= PAGE_SIZE && size % 100 == 0 => {
+                    // It ignores `last`. Only a page short of our size can be the whole list.
+                    if barren > 0 && size < PAGE_SIZE {
+                        break;
+                    }
+                    let mut next = first.clone();
+                    next.query_pairs_mut().append_pair("last", &last);
+                    next
+                }
+                (None, _) => break,
+            };
+            if next == url || barren > MOST_BARREN_PAGES {
+                let cause = format!(
+                    "the tag list of `{}` repeats itself, so it may be partial",
+                    self.label
+                );
+                return Err(Error::nonsense(cause));
+            }
+            url = next;
+        }
+        // GitLab can list a tag with no name.
+        Ok(seen.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    async fn page(&self, url: &Url, is_first: bool) -> Result<Reply, Error> {
+        let mut request = Request::new(Method::GET, url.clone());
+        request.limit = self.response_limit();
+        let reply = self.request(&request).await?;
+        match is_first || reply.status == 200 {
+            true => self.found(reply, &format!("the repository `{}`", self.label)),
+            false => Err(self.unexpected(&reply)),
+        }
+    }
+
+    fn check_count(&self, count: usize) -> Result<(), Error> {
+        let limit = self.config.limits.tags;
+        match count > limit {
+            true => Err(Error::unavailable(
+                format!("`{}` has more tags than the limit of {limit}", self.label),
+                "delete old tags, or have the operator raise `limits.tags`",
+            )),
+            false => Ok(()),
+        }
+    }
+}
+
+/// `asked` with the query of the reply's next link. Artifactory and Nexus get the link's path
+/// wrong, and a registry behind a proxy its host.
+pub fn next_page(reply: &Reply, asked: &Url) -> Option<Url> {
+    let headers = reply.headers.get_all(LINK).iter();
+    let target = headers
+        .flat_map(|header| header.to_str().unwrap_or_default().split('<'))
+        .filter_map(|link| link.split_once('>'))
+        .find(|(_, parameters)| {
+            let mut words = parameters.split(|c: char| !c.is_ascii_alphanumeric());
+            words.any(|word| word.eq_ignore_ascii_case("next"))
+        })?
+        .0;
+    let mut next = asked.clone();
+    next.set_query(target.split_once('?').map(|(_, query)| query));
+    // A mirror may leave out which registry it stands for.
+    let upstream = |url: &Url| {
+        url.query_pairs()
+            .into_owned()
+            .find(|(name, _)| name == "ns")
+    };
+    if let (Some((name, value)), None) = (upstream(asked), upstream(&next)) {
+        next.query_pairs_mut().append_pair(&name, &value);
+    }
+    Some(next)
+}
