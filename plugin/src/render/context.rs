@@ -29,9 +29,11 @@ pub struct Context {
     pub dir: PathBuf,
     /// `ARGOCD_*` and `KUBE_*` as Argo CD sent them; empty on a laptop.
     pub env: BTreeMap<String, String>,
-    /// Gives each program a process group, so that a cancelled render can end all that it started.
-    /// A command leaves this off: whoever cancels it signals the command's own group.
-    pub own_groups: bool,
+    /// Where a server keeps the scratch files of its renders.
+    ///
+    /// A server outlives its renders, so it also gives each program a process group to kill.
+    /// A command needs none: whoever cancels it signals the command's own group.
+    pub workspace: Option<PathBuf>,
 }
 
 impl Context {
@@ -55,7 +57,7 @@ impl Context {
             root,
             dir,
             env,
-            own_groups: false,
+            workspace: None,
         })
     }
 
@@ -67,10 +69,15 @@ impl Context {
         let inside = normalize(&from.join(path))
             .and_then(|path| Some(self.root.join(path.strip_prefix(&above).ok()?)))
             .ok_or_else(|| self.outside(path))?;
-        match inside.ancestors().find_map(|it| it.canonicalize().ok()) {
-            Some(real) if real.starts_with(&self.root) => Ok(inside),
-            _ => Err(self.outside(path)),
-        }
+        self.contains(&inside)
+            .then_some(inside)
+            .ok_or_else(|| self.outside(path))
+    }
+
+    /// Whether as much of `path` as exists is in the root, once links are followed.
+    pub(super) fn contains(&self, path: &Path) -> bool {
+        let real = path.ancestors().find_map(|it| it.canonicalize().ok());
+        real.is_some_and(|real| real.starts_with(&self.root))
     }
 
     /// A variable's value, or nothing.
@@ -100,12 +107,12 @@ impl Context {
         self.env.contains_key("ARGOCD_APP_NAME")
     }
 
-    pub fn build_variables(&self) -> impl Iterator<Item = (&String, &String)> {
+    pub(super) fn build_variables(&self) -> impl Iterator<Item = (&String, &String)> {
         (BUILD_VARIABLES.iter()).filter_map(|name| self.env.get_key_value(*name))
     }
 
     /// Replaces `$NAME` and `${NAME}` as Go's `os.Expand` does for Argo CD.
-    pub fn expand(&self, text: &str) -> String {
+    pub(super) fn expand(&self, text: &str) -> String {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"\$(?:\{([^}]*)\}|([-*#$@!?0-9]|[A-Za-z0-9_]+)|\{)").expect("it is valid")
         });

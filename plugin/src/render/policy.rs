@@ -15,6 +15,8 @@ pub struct Policy {
     pub sandbox_ports: Vec<u16>,
     /// A path, or a name on `PATH`.
     pub helm: PathBuf,
+    /// The URLs of the repositories that chart dependencies call `@name`.
+    pub helm_repositories: BTreeMap<String, String>,
     /// A path, or a name on `PATH`.
     pub kustomize: PathBuf,
     /// The programs that an Application's `version` chooses from.
@@ -30,6 +32,7 @@ impl Default for Policy {
             // Clouds hand out credentials on port 80, and Argo CD's own services use high ports.
             sandbox_ports: vec![443],
             helm: "helm".into(),
+            helm_repositories: BTreeMap::new(),
             kustomize: "kustomize".into(),
             kustomize_versions: BTreeMap::new(),
             kustomize_build_options: String::new(),

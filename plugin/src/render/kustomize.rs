@@ -1,0 +1,209 @@
+//! Runs Argo CD's `kustomize edit` steps on a copy, then `kustomize build`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::program::{Args, Program, locate};
+use super::stage::{self, Scratch, unwritable};
+use super::{Cluster, Context, KustomizeOptions, KustomizePatch, Render, blocking, json};
+use crate::problem::{Problem, Problems};
+use crate::text;
+
+pub fn file_in(dir: &Path) -> Option<PathBuf> {
+    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+    names
+        .iter()
+        .map(|name| dir.join(name))
+        .find(|path| path.is_file())
+}
+
+pub async fn render(render: &Render<'_>) -> Result<String, Problems> {
+    let Render {
+        context, policy, ..
+    } = *render;
+    let options = render.options.kustomize.clone().unwrap_or_default();
+    let with_helm = policy.kustomize_build_options.contains("--enable-helm");
+
+    let mut problems = Problems::default();
+    let file = problems.take(file_in(&context.dir).ok_or_else(|| {
+        render.problem(
+            "`KUSTOMIZE` is set, but there is no `kustomization.yaml`",
+            "add one, or remove the setting",
+        )
+    }));
+    let binary = problems.take(binary(render, &options.version));
+    let edits = problems.take(edits(context, &options));
+    let build = problems.take(build(render, &options, with_helm));
+    let (Some(file), Some(binary), Some(edits), Some(mut build)) = (file, binary, edits, build)
+    else {
+        return Err(problems);
+    };
+
+    let scratch = Scratch::new(context)?;
+    let mut kustomize = Program::new(
+        render,
+        &scratch,
+        "kustomize",
+        binary,
+        &[&policy.helm, Path::new("git")],
+    )?;
+    let variables = context
+        .build_variables()
+        .map(|(name, value)| (name.into(), value.into()));
+    kustomize.sandbox.env.extend(variables);
+
+    let mut dir = context.dir.clone();
+    if with_helm || !edits.is_empty() || !options.patches.is_empty() {
+        // Kustomize pulls charts into whichever base asks for them.
+        let copied = if with_helm {
+            Path::new("")
+        } else {
+            context.relative(&context.dir)
+        };
+        let (root, copied, held) = (context.root.clone(), copied.to_owned(), scratch.clone());
+        blocking(move || stage::mirror(&root, &copied, &held.mirror()))
+            .await
+            .map_err(unwritable)?;
+        dir = scratch.mirror().join(context.relative(&context.dir));
+    }
+    if !edits.is_empty() || !options.patches.is_empty() {
+        let copy = scratch.mirror().join(context.relative(&file));
+        replace(&copy, &read(render, &file)?)?;
+        for edit in &edits {
+            kustomize.run(&dir, edit).await?;
+        }
+        if !options.patches.is_empty() {
+            let patched =
+                with_patches(&read(render, &copy)?, &options.patches).map_err(|cause| {
+                    Problem::new(context.place(&file), cause, "make it a valid kustomization")
+                })?;
+            replace(&copy, &patched)?;
+        }
+    }
+    Ok(kustomize.run(&dir, build.word(&dir)).await?)
+}
+
+fn binary<'a>(render: &Render<'a>, version: &str) -> Result<&'a Path, Problem> {
+    match render.policy.kustomize_versions.get(version) {
+        Some(path) => Ok(path),
+        None if version.is_empty() => Ok(&render.policy.kustomize),
+        None => Err(Problem::new(
+            "KUSTOMIZE.version",
+            format!("the operator has registered no Kustomize `{version}`"),
+            "remove the field, or add the version to `render.kustomizeVersions` in the operator's file",
+        )),
+    }
+}
+
+fn edits(context: &Context, options: &KustomizeOptions) -> Result<Vec<Args>, Problems> {
+    let mut problems = Problems::default();
+    let mut edits = Vec::new();
+    let mut edit = |command: &str, switches: &[(&str, bool)], values: Vec<String>| {
+        let switches = switches.iter().filter(|(_, on)| *on).map(|(flag, _)| *flag);
+        let words = ["edit"]
+            .into_iter()
+            .chain(command.split(' '))
+            .chain(switches)
+            .chain(["--"]);
+        if !values.is_empty() {
+            edits.push(Args::new(words.map(String::from).chain(values)));
+        }
+    };
+    let if_set = |value: &String| Vec::from_iter((!value.is_empty()).then(|| value.clone()));
+    let pairs = |map: &BTreeMap<String, String>, expand: bool| {
+        let pair = |(key, value): (&String, &String)| match expand {
+            true => format!("{key}:{}", context.expand(value)),
+            false => format!("{key}:{value}"),
+        };
+        map.iter().map(pair).collect()
+    };
+
+    edit("set nameprefix", &[], if_set(&options.name_prefix));
+    edit("set namesuffix", &[], if_set(&options.name_suffix));
+    edit(
+        "set image",
+        &[],
+        options.images.iter().map(|it| context.expand(it)).collect(),
+    );
+    let replicas = options.replicas.iter().map(|replica| {
+        let count = replica
+            .count
+            .as_str()
+            .map_or_else(|| replica.count.to_string(), Into::into);
+        format!("{}={count}", replica.name)
+    });
+    edit("set replicas", &[], replicas.collect());
+    let label_switches = [
+        ("--force", options.force_common_labels),
+        ("--without-selector", options.label_without_selector),
+        ("--include-templates", options.label_include_templates),
+    ];
+    edit(
+        "add label",
+        &label_switches,
+        pairs(&options.common_labels, true),
+    );
+    let annotations = pairs(
+        &options.common_annotations,
+        options.common_annotations_envsubst,
+    );
+    edit(
+        "add annotation",
+        &[("--force", options.force_common_annotations)],
+        annotations,
+    );
+    edit("set namespace", &[], if_set(&options.namespace));
+    let components = options.components.iter().filter(|component| {
+        // A missing component is left out only if it would have been in the repository.
+        let path = problems.take(context.resolve(component));
+        !options.ignore_missing_components || path.is_some_and(|path| path.exists())
+    });
+    edit("add component", &[], components.cloned().collect());
+    problems.or(edits)
+}
+
+fn build(render: &Render, options: &KustomizeOptions, with_helm: bool) -> Result<Args, Problem> {
+    let operators = &render.policy.kustomize_build_options;
+    let mut args = Args::new(["build"].into_iter().chain(operators.split_whitespace()));
+    if with_helm {
+        let cluster = Cluster::new(render.context, &options.kube_version, &options.api_versions)?;
+        args.flag("--helm-kube-version", cluster.version)
+            .flag("--helm-api-versions", cluster.apis);
+        if !operators.contains("--helm-command") {
+            let helm = locate(&render.policy.helm);
+            args.flag("--helm-command", helm.as_deref().and_then(Path::to_str));
+        }
+    }
+    Ok(args)
+}
+
+/// `kustomize edit add patch` cannot write a patch's `options`.
+fn with_patches(kustomization: &str, patches: &[KustomizePatch]) -> Result<String, String> {
+    let mut fields: Map<String, Value> = super::from_yaml(kustomization)?;
+    let mut all: Vec<Value> = match fields.remove("patches") {
+        None | Some(Value::Null) => Vec::new(),
+        Some(Value::Array(own)) => own,
+        Some(_) => return Err("`patches` is no list".into()),
+    };
+    all.extend(patches.iter().map(|patch| serde_json::json!(patch)));
+    fields.insert("patches".into(), all.into());
+    Ok(json::as_yaml(&Value::from(fields).to_string()).into_owned())
+}
+
+fn read(render: &Render, file: &Path) -> Result<String, Problem> {
+    let context = render.context;
+    if file.is_symlink() && !context.contains(file) {
+        return Err(context.outside(&context.place(file)));
+    }
+    text::read_file(file, render.limits.manifest_bytes)
+        .map_err(|error| Problem::new(context.place(file), error, "save it as readable UTF-8"))
+}
+
+/// Removes `copy` first, since writing to a link would change the repository.
+fn replace(copy: &Path, content: &str) -> Result<(), Problem> {
+    std::fs::remove_file(copy)
+        .and_then(|()| std::fs::write(copy, content))
+        .map_err(unwritable)
+}
