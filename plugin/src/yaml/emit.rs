@@ -19,7 +19,7 @@ pub fn quote(text: &str) -> String {
 }
 
 /// YAML 1.1 forbids these, or reads them as line breaks.
-fn needs_escape(c: char) -> bool {
+pub(super) fn needs_escape(c: char) -> bool {
     c.is_control()
         || matches!(
             c,

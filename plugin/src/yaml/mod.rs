@@ -4,6 +4,7 @@
 //! with aliases and merge keys resolved. [`Put`]s change a document and keep its other bytes.
 
 mod build;
+mod common;
 mod edit;
 mod emit;
 mod json;
@@ -11,6 +12,8 @@ mod libyaml;
 mod parallel;
 mod parser;
 mod split;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod unshare;
 mod value;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use super::{Error, Tree, json, libyaml};
+use super::{Error, Tree, common, json, libyaml};
 use crate::limits::Limits;
 use crate::problem::Problem;
 
@@ -29,7 +29,9 @@ impl Document {
     /// Parses `own_text`: what [`span`](Self::span) covers, or an edited copy of that.
     pub fn parse<'a>(&self, own_text: &'a str, limits: &Limits) -> Result<Tree<'a>, Error> {
         match self.syntax {
-            Syntax::Yaml => libyaml::parse(own_text, limits),
+            Syntax::Yaml => {
+                common::parse(own_text, limits).map_or_else(|| libyaml::parse(own_text, limits), Ok)
+            }
             Syntax::Json => json::parse(own_text, limits),
             Syntax::BadSeparator => Err(Error::new(
                 0,

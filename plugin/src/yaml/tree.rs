@@ -5,7 +5,7 @@ use std::ops::Range;
 /// An index into [`Tree::nodes`].
 pub(super) type Id = usize;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Tree<'a> {
     pub(super) text: &'a str,
     /// In the order of the text, so the descendants of a node follow it.
@@ -15,7 +15,7 @@ pub struct Tree<'a> {
     pub(super) has_aliases: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Node {
     pub kind: Kind,
     /// With anchor and tag. Of a collection, only what comes before its first entry.
@@ -26,7 +26,7 @@ pub(super) struct Node {
     pub after: Id,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) enum Kind {
     Scalar { value: Range<usize>, typing: Typing },
     Sequence,
@@ -55,7 +55,7 @@ impl Typing {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Layout {
     Block { indent: usize },
     Flow,
@@ -93,7 +93,10 @@ impl Tree<'_> {
     }
 
     pub(super) fn is_merge_key(&self, id: Id) -> bool {
-        self.resolve(id) == id && self.scalar(id) == Some(("<<", Typing::Bare))
+        matches!(
+            &self.nodes[id].kind,
+            Kind::Scalar { value, typing: Typing::Bare } if &self.strings.as_bytes()[value.clone()] == b"<<"
+        )
     }
 
     pub(super) fn is_mapping(&self, id: Id) -> bool {
