@@ -1,5 +1,6 @@
 //! For development only: the Argo CD lab, test registries, the demo and the benchmarks.
 
+pub mod bench;
 pub mod faulty;
 pub mod http;
 pub mod kubernetes;

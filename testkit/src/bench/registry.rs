@@ -1,0 +1,117 @@
+//! Choosing among many tags in a registry that takes 50 ms to reply.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::measure::measure;
+use super::pin::deployment;
+use super::report::{self, megabytes, milliseconds};
+use crate::faulty::{Image, Registry};
+
+struct Outcome {
+    time: Duration,
+    pages: usize,
+    heads: usize,
+    requests: usize,
+}
+
+pub fn run(digestpin: &Path) -> Result<()> {
+    let columns = [
+        "Strategy",
+        "Tags",
+        "Time",
+        "Tag pages",
+        "HEADs",
+        "All requests",
+        "Peak memory",
+    ];
+    report::table("registry", &columns);
+
+    let registry = Registry::start();
+    let digest = registry.push("app", "0.0.0");
+    registry.tag(
+        "app",
+        &digest,
+        (0..10_000).map(|n| format!("{}.{}.0", n / 100, n % 100)),
+    );
+    let semver = choose(
+        digestpin,
+        &registry,
+        "semver",
+        10_000,
+        &format!("99.99.0@{digest}"),
+    )?;
+
+    let (registry, mut newest) = (Registry::start(), String::new());
+    for n in 0..500 {
+        // The order of the names says nothing about the dates.
+        let tag = format!("build-{}", n * 37 % 500);
+        let created = &format!("2025-01-01T00:{:02}:{:02}Z", n / 60, n % 60);
+        let image = Image {
+            created,
+            ..Image::default()
+        };
+        newest = format!("{tag}@{}", registry.push_image("app", &tag, image));
+    }
+    let newest = choose(digestpin, &registry, "newest-build", 500, &newest)?;
+
+    report::targets("registry");
+    let Outcome {
+        pages,
+        heads,
+        requests,
+        ..
+    } = semver;
+    report::target(
+        "semver costs the tag pages and one HEAD",
+        &format!("{requests} requests, of which {pages} pages"),
+        heads == 1 && requests == pages + 1,
+    );
+    let is_quick = newest.time <= Duration::from_secs(5);
+    report::target(
+        "newest-build takes at most 5 s",
+        &milliseconds(newest.time),
+        is_quick,
+    );
+    Ok(())
+}
+
+fn choose(
+    digestpin: &Path,
+    registry: &Registry,
+    strategy: &str,
+    tags: usize,
+    winner: &str,
+) -> Result<Outcome> {
+    let (home, name) = (tempfile::tempdir()?, registry.name("app"));
+    fs::write(home.path().join("input.yaml"), deployment(0, &name))?;
+    let settings = format!("IMAGE_APP={name}\nIMAGE_APP_STRATEGY={strategy}\n");
+    fs::write(home.path().join("rules.env"), settings)?;
+    registry.set_delay(Duration::from_millis(50));
+
+    let arguments = ["pin", "--env-file=rules.env", "input.yaml"];
+    let (cost, output) = measure(home.path(), digestpin, &arguments)?;
+    ensure!(
+        output.contains(winner),
+        "{strategy} did not choose {winner}"
+    );
+    let outcome = Outcome {
+        time: cost.time,
+        pages: registry.count("/tags/list"),
+        heads: registry.count("HEAD "),
+        requests: registry.take_requests().len(),
+    };
+    report::row(&[
+        strategy,
+        &tags.to_string(),
+        &milliseconds(cost.time),
+        &outcome.pages.to_string(),
+        &outcome.heads.to_string(),
+        &outcome.requests.to_string(),
+        &megabytes(cost.peak_bytes),
+    ]);
+    Ok(outcome)
+}

@@ -1,0 +1,5 @@
+//! `cargo benchmark`
+
+fn main() -> anyhow::Result<()> {
+    digestpin_testkit::bench::main()
+}
