@@ -1,6 +1,8 @@
 //! Runs Argo CD's `kustomize edit` steps on a copy, then `kustomize build`.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
@@ -42,17 +44,15 @@ pub async fn render(render: &Render<'_>) -> Result<String, Problems> {
     };
 
     let scratch = Scratch::new(context)?;
-    let mut kustomize = Program::new(
-        render,
-        &scratch,
-        "kustomize",
-        binary,
-        &[&policy.helm, Path::new("git")],
-    )?;
+    let mut kustomize = Program::new(render, &scratch, "kustomize", binary)?;
     let variables = context
         .build_variables()
         .map(|(name, value)| (name.into(), value.into()));
     kustomize.sandbox.env.extend(variables);
+    kustomize.sandbox.run.extend(locate(Path::new("git")));
+    let _guard = with_helm
+        .then(|| guard_helm(render, &mut kustomize, &mut build))
+        .transpose()?;
 
     let mut dir = context.dir.clone();
     if with_helm || !edits.is_empty() || !options.patches.is_empty() {
@@ -167,16 +167,39 @@ fn edits(context: &Context, options: &KustomizeOptions) -> Result<Vec<Args>, Pro
 fn build(render: &Render, options: &KustomizeOptions, with_helm: bool) -> Result<Args, Problem> {
     let operators = &render.policy.kustomize_build_options;
     let mut args = Args::new(["build"].into_iter().chain(operators.split_whitespace()));
+    if operators.contains("--helm-command") {
+        let cause = "it holds `--helm-command`, which would bypass the guard around Helm";
+        return Err(Problem::new(
+            "render.kustomizeBuildOptions",
+            cause,
+            "name the program in `render.helm`",
+        ));
+    }
     if with_helm {
         let cluster = Cluster::new(render.context, &options.kube_version, &options.api_versions)?;
         args.flag("--helm-kube-version", cluster.version)
             .flag("--helm-api-versions", cluster.apis);
-        if !operators.contains("--helm-command") {
-            let helm = locate(&render.policy.helm);
-            args.flag("--helm-command", helm.as_deref().and_then(Path::to_str));
-        }
     }
     Ok(args)
+}
+
+/// Has Kustomize call Helm through a script, in a directory that neither can write to.
+fn guard_helm(
+    render: &Render,
+    kustomize: &mut Program,
+    build: &mut Args,
+) -> Result<Scratch, Problem> {
+    let dir = Scratch::new(render.context)?;
+    let guard = dir.write("helm", include_str!("helm-guard.sh"))?;
+    fs::set_permissions(&guard, fs::Permissions::from_mode(0o500)).map_err(unwritable)?;
+    let helm = locate(&render.policy.helm).unwrap_or_else(|| render.policy.helm.clone());
+    kustomize
+        .sandbox
+        .env
+        .push(("DIGESTPIN_HELM".into(), helm.clone().into()));
+    kustomize.sandbox.run.extend([dir.path().to_owned(), helm]);
+    build.flag("--helm-command", [guard.to_string_lossy()]);
+    Ok(dir)
 }
 
 /// `kustomize edit add patch` cannot write a patch's `options`.
@@ -203,7 +226,7 @@ fn read(render: &Render, file: &Path) -> Result<String, Problem> {
 
 /// Removes `copy` first, since writing to a link would change the repository.
 fn replace(copy: &Path, content: &str) -> Result<(), Problem> {
-    std::fs::remove_file(copy)
-        .and_then(|()| std::fs::write(copy, content))
+    fs::remove_file(copy)
+        .and_then(|()| fs::write(copy, content))
         .map_err(unwritable)
 }

@@ -28,13 +28,11 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    /// Finds `program`, and the `helpers` that it may start.
     pub fn new(
         render: &'a Render<'a>,
         scratch: &'a Scratch,
         name: &'static str,
         program: &Path,
-        helpers: &[&Path],
     ) -> Result<Self, Problem> {
         let path = locate(program).ok_or_else(|| {
             render.problem(
@@ -50,11 +48,7 @@ impl<'a> Program<'a> {
             sandbox::available(),
             render.context.under_argocd(),
         )?;
-        let programs = helpers
-            .iter()
-            .filter_map(|it| locate(it))
-            .chain([path.clone()]);
-        let sandbox = Sandbox::new(render, scratch.path(), programs.collect());
+        let sandbox = Sandbox::new(render, scratch.path(), &path);
         Ok(Self {
             render,
             scratch,
@@ -153,7 +147,9 @@ impl<'a> Program<'a> {
         if let Some((start, _)) = said.char_indices().nth_back(MESSAGE_CHARS) {
             said.replace_range(..start, "...");
         }
-        let denied = self.confined && said.to_lowercase().contains("permission denied");
+        // Kustomize takes a kustomization that it may not read for a missing one.
+        let signs = ["permission denied", "unable to find one of 'kustomization"];
+        let denied = self.confined && signs.iter().any(|it| said.to_lowercase().contains(it));
         let remedy = if denied && said.contains("dial tcp") {
             "use HTTPS, or ask the operator to add the port to `render.sandboxPorts`".to_owned()
         } else if denied {

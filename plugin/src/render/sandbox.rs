@@ -46,14 +46,14 @@ const DNS_PORT: u16 = 53;
 /// All that a program can reach.
 pub struct Sandbox {
     pub env: Vec<(OsString, OsString)>,
-    run: Vec<PathBuf>,
+    pub run: Vec<PathBuf>,
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
     ports: Vec<u16>,
 }
 
 impl Sandbox {
-    pub fn new(render: &Render, scratch: &Path, programs: Vec<PathBuf>) -> Self {
+    pub fn new(render: &Render, scratch: &Path, program: &Path) -> Self {
         let mut sandbox = Self {
             env: vec![
                 ("HOME".into(), scratch.into()),
@@ -61,7 +61,11 @@ impl Sandbox {
                 ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
                 ("GIT_TERMINAL_PROMPT".into(), "0".into()),
             ],
-            run: PROGRAMS.iter().map(PathBuf::from).chain(programs).collect(),
+            run: PROGRAMS
+                .iter()
+                .map(PathBuf::from)
+                .chain([program.into()])
+                .collect(),
             read: SYSTEM_FILES.iter().map(PathBuf::from).collect(),
             write: vec![scratch.into(), "/dev/null".into()],
             ports: [&render.policy.sandbox_ports[..], &[DNS_PORT]].concat(),

@@ -33,7 +33,7 @@ pub async fn render(render: &Render<'_>) -> Result<String, Problems> {
     problems.take(values::add(render, &options, &chart, &scratch, &mut args).await);
     problems.or(())?;
 
-    let helm = Program::new(render, &scratch, "helm", &render.policy.helm, &[])?;
+    let helm = Program::new(render, &scratch, "helm", &render.policy.helm)?;
     // As in Argo CD, what is in `charts/` is used as long as Helm misses nothing.
     if !dependencies::surely_missing(&chart) {
         match helm.run(&chart.dir, &args).await {
