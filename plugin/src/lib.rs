@@ -1,11 +1,14 @@
 //! Renders Kubernetes manifests and pins their images to digests.
 //!
 //! Data flows through one module a stage: [`settings`], [`render`], [`scan`], [`resolve`] (with
-//! [`select`] and [`registry`]) and [`rewrite`].
+//! [`select`] and [`registry`]) and [`rewrite`]. [`pipeline`] runs them, and a [`lock`] makes its
+//! result repeatable.
 
 pub mod image;
 pub mod limits;
+pub mod lock;
 pub mod operator;
+pub mod pipeline;
 pub mod problem;
 pub mod registry;
 pub mod render;

@@ -18,6 +18,21 @@ impl Name {
         self.0.split_once('/').unwrap_or_default().1
     }
 
+    /// The usual ways to write this name.
+    pub fn spellings(&self) -> Vec<String> {
+        if self.host() != Self::DOCKER_HUB {
+            return vec![self.to_string()];
+        }
+        let paths = [self.path()]
+            .into_iter()
+            .chain(self.path().strip_prefix("library/"));
+        paths
+            .flat_map(|path| {
+                ["", "docker.io/", "index.docker.io/"].map(|host| format!("{host}{path}"))
+            })
+            .collect()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -1,5 +1,6 @@
 //! An Application's settings: gathered as text from four sources, then read into types.
 
+mod announce;
 mod env_file;
 mod key;
 mod rule;
@@ -11,9 +12,10 @@ mod values;
 
 use globset::GlobMatcher;
 
+pub use announce::{Announcement, reference_table};
 pub use key::Key;
 use rule::Draft;
-pub use rule::{Replaced, Rule};
+pub use rule::{Replaced, Rule, duration};
 use table::General;
 use values::Value;
 pub use values::{FILE, Parameter, Values};

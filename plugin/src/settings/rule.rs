@@ -55,6 +55,10 @@ impl Rule {
         &self.question.images[self.member].name
     }
 
+    pub fn is_narrowed(&self) -> bool {
+        self.replaces.iter().any(|replaced| replaced.tags.is_some())
+    }
+
     pub fn feeds_helm(&self) -> bool {
         !(self.helm_tag.is_empty() && self.helm_image.is_empty())
     }
@@ -94,7 +98,9 @@ impl Draft {
         let optional = option!(Optional, Value::flag);
         let helm_tag = option!(HelmTag, |value: &Value| value.list(helm_path));
         let helm_image = option!(HelmImage, |value: &Value| value.list(helm_path));
-        let min_age = option!(MinAge, min_age).filter(|age| !age.is_zero());
+        let min_age = option!(MinAge, |value: &Value| duration(&value.text)
+            .map_err(|error| value.malformed(error)))
+        .filter(|age| !age.is_zero());
         let with = option!(With, |value: &Value| value.list(text));
         let Some((spelling, chosen, selector)) = problems.take(target(image, strategy)) else {
             return Err(problems);
@@ -264,19 +270,17 @@ fn helm_path(path: &str) -> Result<String, String> {
     }
 }
 
-fn min_age(value: &Value) -> Result<SignedDuration, Problem> {
-    let span = if value.text == "0" {
+/// Reads a duration such as `90s`, `1h30m` or `3d`.
+pub fn duration(text: &str) -> Result<SignedDuration, String> {
+    let span = if text == "0" {
         Ok(Span::new())
     } else {
-        value.text.parse::<Span>()
+        text.parse::<Span>()
     };
-    let age = span
+    let duration = span
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
         .ok();
-    age.filter(|age| !age.is_negative()).ok_or_else(|| {
-        value.malformed(format!(
-            "`{}` is no duration in `s`, `m`, `h`, `d` or `w`",
-            value.text
-        ))
-    })
+    duration
+        .filter(|duration| !duration.is_negative())
+        .ok_or_else(|| format!("`{text}` is no duration in `s`, `m`, `h`, `d` or `w`"))
 }

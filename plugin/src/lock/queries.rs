@@ -1,0 +1,152 @@
+//! Reading a lock.
+
+use std::collections::BTreeSet;
+
+use super::{Deployment, Entry, Hold, Lock, Mark, Pinned, Render};
+use crate::select::{Filter, Pin, Question, QuestionId, Selector};
+
+impl Entry {
+    pub fn new(question: Question) -> Self {
+        Self {
+            id: question.id(),
+            question,
+            pin: None,
+            pending: None,
+            waiting: Vec::new(),
+            renew: false,
+        }
+    }
+
+    /// The pin that should be running.
+    pub fn wanted(&self) -> Option<&Pin> {
+        self.pending.as_ref().or(self.pin.as_ref())
+    }
+
+    /// Makes `pin` the wanted one, and says whether that is a change.
+    pub fn want(&mut self, pin: &Pin) -> bool {
+        let changes = self.wanted() != Some(pin);
+        self.pending = Some(pin.clone()).filter(|pin| self.pin.as_ref() != Some(pin));
+        changes
+    }
+}
+
+impl Pinned {
+    pub fn find<'a>(pins: &'a [Self], id: &QuestionId) -> Option<&'a Pin> {
+        pins.iter()
+            .find(|pinned| pinned.id == *id)
+            .map(|pinned| &pinned.pin)
+    }
+
+    /// Whether both lists come to the same images, by whatever rules.
+    pub fn same_images(these: &[Self], those: &[Self]) -> bool {
+        let [these, those] = [these, those]
+            .map(|pins| BTreeSet::from_iter(pins.iter().flat_map(|pinned| &pinned.pin.images)));
+        these == those
+    }
+}
+
+impl Render {
+    /// The pins of several sources as one list.
+    pub fn pins_of<'a>(renders: impl Iterator<Item = &'a Self>) -> Vec<Pinned> {
+        let mut pins: Vec<Pinned> = renders
+            .filter(|render| !render.failed())
+            .flat_map(|render| render.pins.clone())
+            .collect();
+        pins.sort_by(|a, b| a.id.cmp(&b.id));
+        pins.dedup();
+        pins
+    }
+
+    pub fn failed(&self) -> bool {
+        !self.missing.is_empty()
+    }
+
+    pub fn questions(&self) -> impl Iterator<Item = &QuestionId> {
+        self.pins
+            .iter()
+            .map(|pinned| &pinned.id)
+            .chain(&self.missing)
+    }
+
+    pub fn asks(&self, id: &QuestionId) -> bool {
+        self.questions().any(|asked| asked == id)
+    }
+}
+
+impl Lock {
+    pub fn entry(&self, question: &Question) -> Option<&Entry> {
+        self.images.iter().find(|entry| entry.question == *question)
+    }
+
+    pub fn wanted(&self, id: &QuestionId) -> Option<&Pin> {
+        self.images.iter().find(|entry| entry.id == *id)?.wanted()
+    }
+
+    pub fn adopted(&self) -> impl Iterator<Item = &Render> {
+        self.renders.iter().filter(|render| render.adopted)
+    }
+
+    /// The entries that the Application uses now, as against those of previews and older commits.
+    pub fn in_use(&self) -> impl Iterator<Item = &Entry> {
+        self.images
+            .iter()
+            .filter(|entry| self.adopted().any(|render| render.asks(&entry.id)))
+    }
+
+    /// The successful render of `source` at `revision`.
+    pub fn render(&self, source: &str, revision: &str) -> Option<&Render> {
+        self.renders.iter().find(|render| {
+            render.source == source && render.revision == revision && !render.failed()
+        })
+    }
+
+    pub fn hold_on(&self, question: &Question) -> Option<&Hold> {
+        let covers = |hold: &&Hold| {
+            hold.image
+                .as_ref()
+                .is_none_or(|image| question.names().any(|name| name == image))
+        };
+        self.holds.iter().find(covers)
+    }
+
+    pub fn deployed(&self, id: &QuestionId) -> Option<&Pin> {
+        Pinned::find(&self.history.last()?.pins, id)
+    }
+
+    pub fn deployed_at(&self, mark: Mark) -> Option<&Deployment> {
+        self.history
+            .iter()
+            .rfind(|deployment| deployment.sync <= mark)
+    }
+
+    /// The entry that a new question takes over from: same images, same checks, and a pin that it admits.
+    pub fn predecessor(&self, question: &Question) -> Option<&Entry> {
+        let same_checks = |(old, new): (&Selector, &Selector)| {
+            old.name == new.name
+                && new.digest.is_none()
+                && (new.platforms.is_empty() || new.platforms == old.platforms)
+                && (new.verify.is_none() || new.verify == old.verify)
+        };
+        let fits = |entry: &&Entry| {
+            entry.question.images.len() == question.images.len()
+                && entry
+                    .question
+                    .images
+                    .iter()
+                    .zip(&question.images)
+                    .all(same_checks)
+                && entry.wanted().and_then(Pin::tag).is_some_and(|tag| {
+                    Filter::new(question).is_ok_and(|filter| filter.admit(tag).is_ok())
+                })
+        };
+        let recency = |entry: &&Entry| {
+            self.renders
+                .iter()
+                .enumerate()
+                .filter(|(_, render)| render.asks(&entry.id))
+                .map(|(at, render)| (render.adopted, at))
+                .max()
+        };
+        self.images.iter().filter(fits).max_by_key(recency)
+    }
+}

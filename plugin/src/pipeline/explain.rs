@@ -1,0 +1,134 @@
+//! For each image: where it is, its rule, the tags refused and why, and the winner.
+
+use std::collections::HashMap;
+
+use futures::future::join_all;
+use serde::Serialize;
+
+use super::changes::{self, Spelling};
+use super::job::{self, Asked, Job};
+use crate::image::Tag;
+use crate::lock::{Entry, Store};
+use crate::problem::Problems;
+use crate::resolve::{self, Depth, Findings, Inquiry};
+use crate::select::Question;
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    pub images: Vec<Explained>,
+    /// What would make `generate` fail.
+    pub problems: Problems,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Explained {
+    pub written: String,
+    pub places: Vec<String>,
+    /// Absent for an image that is left as written.
+    pub rule: Option<String>,
+    pub left: Option<String>,
+    /// What `generate` would write.
+    pub pin: Option<String>,
+    /// What the registry offers now. The lock can keep `pin` behind it.
+    pub winner: Option<String>,
+    pub refused: Vec<Refused>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Refused {
+    pub reason: String,
+    pub tags: Vec<Tag>,
+}
+
+impl Job<'_> {
+    /// Reads the lock, and never writes it.
+    pub async fn explain(
+        &self,
+        mut store: Option<&mut dyn Store>,
+    ) -> Result<Explanation, Problems> {
+        let (mut lock, situation) = self.load(&mut store).await?.unwrap_or_default();
+        let mut draft = None;
+        let (asked, _) = self.answer(&mut draft, &mut lock, &situation).await?;
+        let look = async |Asked { resolved, .. }: &Asked| {
+            let inquiry = Inquiry::about(&Entry::new(resolved.entry.question.clone()));
+            let findings = inquiry
+                .ask(self.registry, Depth::Digests)
+                .await
+                .unwrap_or_default();
+            (inquiry.question, findings)
+        };
+        let findings: HashMap<Question, Findings> =
+            join_all(asked.iter().map(look)).await.into_iter().collect();
+        let refused = |question: &Question| {
+            let groups = Findings::by_reason(&findings[question].refused).into_iter();
+            groups
+                .map(|(reason, tags)| Refused {
+                    reason: reason.to_string(),
+                    tags: tags.into_iter().cloned().collect(),
+                })
+                .collect()
+        };
+
+        let mut problems = job::failures(&asked);
+        let Some(draft) = draft else {
+            // The chart could not be rendered, so its rules stand in for its images.
+            let rules = self.settings.rules.iter().filter(|rule| rule.feeds_helm());
+            let images = rules.map(|rule| Explained {
+                written: rule.spelling.clone(),
+                rule: Some(format!("{} ({})", rule.key, rule.question)),
+                refused: refused(&rule.question),
+                ..Explained::default()
+            });
+            return Ok(Explanation {
+                images: images.collect(),
+                problems,
+            });
+        };
+        let pins = job::pins(&asked);
+        let winners = findings
+            .iter()
+            .filter_map(|(question, found)| Some((question, found.answer.winner.as_ref()?)))
+            .collect();
+        problems.0.extend(draft.problems.0);
+        problems.take(changes::plan(
+            &draft.scan,
+            &draft.images,
+            &pins,
+            self.settings.format,
+            false,
+        ));
+
+        let mut images = Vec::new();
+        for image in &draft.images {
+            let spell = |pins| {
+                changes::target(image, pins).map(|(name, pinned)| {
+                    Spelling {
+                        name,
+                        format: self.settings.format,
+                    }
+                    .of(pinned)
+                })
+            };
+            let reason = Some(changes::reason(image, &draft.images));
+            let (rule, left) = if image.question().is_some() {
+                (reason, None)
+            } else {
+                (None, reason)
+            };
+            images.push(Explained {
+                written: image.written.clone(),
+                places: image
+                    .sites
+                    .iter()
+                    .map(|&site| resolve::place(&draft.scan, &draft.scan.sites[site]))
+                    .collect(),
+                rule,
+                left,
+                pin: spell(&pins),
+                winner: spell(&winners),
+                refused: image.question().map(refused).unwrap_or_default(),
+            });
+        }
+        Ok(Explanation { images, problems })
+    }
+}

@@ -1,0 +1,10 @@
+//! Runs the stages in order. Every command that pins goes through a [`Job`].
+
+mod changes;
+mod explain;
+mod job;
+mod source;
+
+pub use explain::{Explained, Explanation, Refused};
+pub use job::{Job, Manifests, Output};
+pub use source::{Renderer, Source, Uncached};

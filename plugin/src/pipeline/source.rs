@@ -1,0 +1,99 @@
+//! A job for a source directory, as `generate`, `serve` and `explain` run it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Job, Manifests};
+use crate::image::Digest;
+use crate::operator::{Config, Operator};
+use crate::problem::Problems;
+use crate::registry::Project;
+use crate::render::{self, Context, Render};
+use crate::settings::{Settings, Values};
+
+/// Runs a render. The server puts its cache here.
+#[async_trait]
+pub trait Renderer: Send + Sync {
+    /// An earlier text with the digest `reusable` will do: this run is only there to bring in new pins.
+    async fn render(
+        &self,
+        render: Render<'_>,
+        reusable: Option<&Digest>,
+    ) -> Result<Arc<String>, Problems>;
+}
+
+/// Renders every time.
+pub struct Uncached;
+
+#[async_trait]
+impl Renderer for Uncached {
+    async fn render(
+        &self,
+        render: Render<'_>,
+        _: Option<&Digest>,
+    ) -> Result<Arc<String>, Problems> {
+        render.run().await.map(Arc::new)
+    }
+}
+
+/// A source directory with its settings read.
+pub struct Source<'a> {
+    context: &'a Context,
+    renderer: &'a dyn Renderer,
+    config: Arc<Config>,
+    registries: Project,
+    settings: Settings,
+}
+
+impl<'a> Source<'a> {
+    pub fn open(
+        context: &'a Context,
+        renderer: &'a dyn Renderer,
+        operator: &Operator,
+        registries: Project,
+    ) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        let config = problems.take(operator.current());
+        let settings = problems.take(Settings::read(&Values::gather(context)));
+        let (config, settings) = config.zip(settings).ok_or(problems)?;
+        Ok(Self {
+            context,
+            renderer,
+            config,
+            registries,
+            settings,
+        })
+    }
+
+    pub fn job(&self) -> Job<'_> {
+        Job {
+            settings: &self.settings,
+            limits: &self.config.limits,
+            manifests: self,
+            registry: &self.registries,
+            annotate: self.settings.annotate.unwrap_or(true),
+        }
+    }
+}
+
+#[async_trait]
+impl Manifests for Source<'_> {
+    async fn text(
+        &self,
+        helm_values: &[(String, String)],
+        reusable: Option<&Digest>,
+    ) -> Result<Arc<String>, Problems> {
+        let chart_cache = render::chart_cache_dir();
+        let render = Render {
+            context: self.context,
+            options: &self.settings.render,
+            helm_values,
+            policy: &self.config.render,
+            limits: &self.config.limits,
+            registries: &self.registries,
+            chart_cache: chart_cache.as_deref(),
+        };
+        self.renderer.render(render, reusable).await
+    }
+}

@@ -1,0 +1,360 @@
+//! Puts one question to the registries.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures::future::try_join_all;
+use jiff::Timestamp;
+
+use crate::image::{Platform, Reference, Tag};
+use crate::lock::Entry;
+use crate::registry::{Error, ErrorKind, Registry, Verdict};
+use crate::select::{Answer, Filter, Pin, Question, Refusal, Selector, Strategy, compare, newest};
+
+/// A question, with what a lock already knows of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Inquiry {
+    pub question: Question,
+    pub current: Option<Pin>,
+    pub waiting: Vec<Pin>,
+}
+
+/// How much to take on trust about the current pin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Depth {
+    /// A version that is still the best is taken to have its old digest. This saves a request.
+    Tags,
+    Digests,
+    /// Also asks whether a pin that stays can still be pulled.
+    Existence,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub answer: Answer,
+    pub refused: Vec<(Tag, Refusal)>,
+}
+
+/// Each costs requests in every cycle, and so many refusals in a row mean a wrong rule.
+const MOST_TRIED: usize = 50;
+/// Reproducible builds claim 1970 or 1980.
+const FIRST_REAL_DATE: Timestamp = Timestamp::constant(347_155_200, 0);
+
+impl Inquiry {
+    pub fn about(entry: &Entry) -> Self {
+        Self {
+            question: entry.question.clone(),
+            current: entry.wanted().filter(|_| !entry.renew).cloned(),
+            waiting: entry
+                .waiting
+                .iter()
+                .map(|candidate| candidate.pin.clone())
+                .collect(),
+        }
+    }
+
+    pub async fn ask(&self, registry: &dyn Registry, depth: Depth) -> Result<Findings, Error> {
+        let question = &self.question;
+        question
+            .names()
+            .try_for_each(|name| registry.permits(name))?;
+        let mut search = Search {
+            inquiry: self,
+            registry,
+            findings: Findings::default(),
+        };
+        let winner = match (question.strategy, &self.current) {
+            (Strategy::Keep | Strategy::Fixed, Some(current)) => Some(current.clone()),
+            (Strategy::Fixed, None) => search.vetted(fixed(question)).await?,
+            (Strategy::Digest | Strategy::Keep, _) => search.named_tag().await?,
+            (Strategy::Semver | Strategy::Alphabetical, _) => search.highest(depth).await?,
+            (Strategy::NewestBuild, _) => search.newest().await?,
+        };
+
+        let mut findings = search.findings;
+        if winner.is_none() && findings.answer.refused.is_none() {
+            findings.answer.refused = Some(no_tag_fits(question, &findings.refused));
+        }
+        if let Some(current) = &self.current {
+            let just_seen = question.strategy.moves() && winner.as_ref() == Some(current);
+            let is_lower = winner
+                .as_ref()
+                .is_some_and(|winner| compare(question.strategy, winner, current).is_lt());
+            if is_lower || (depth == Depth::Existence && !just_seen) {
+                let found = try_join_all(
+                    current
+                        .digests()
+                        .map(|(name, digest)| registry.exists(name, digest)),
+                )
+                .await?;
+                findings.answer.current_is_gone = found.contains(&false);
+            }
+        }
+        for waiting in &self.waiting {
+            if let Some(tag) = waiting.tag()
+                && look_up(question, tag, registry)
+                    .await?
+                    .is_ok_and(|now| now.images == waiting.images)
+            {
+                findings.answer.still_offered.push(waiting.clone());
+            }
+        }
+        findings.answer.winner = winner;
+        Ok(findings)
+    }
+}
+
+struct Search<'a> {
+    inquiry: &'a Inquiry,
+    registry: &'a dyn Registry,
+    findings: Findings,
+}
+
+impl Search<'_> {
+    async fn named_tag(&mut self) -> Result<Option<Pin>, Error> {
+        let mut images = Vec::new();
+        for selector in &self.inquiry.question.images {
+            let tag = selector.tag.clone().unwrap_or_else(Tag::latest);
+            match self.registry.digest(&selector.name, &tag).await {
+                Ok(digest) => {
+                    images.push(Reference::pinned(selector.name.clone(), Some(tag), digest))
+                }
+                // The pin outlives its tag, and the caller goes on to ask whether it still exists.
+                Err(error)
+                    if error.kind == ErrorKind::NotFound && self.inquiry.current.is_some() =>
+                {
+                    self.findings.answer.refused = Some(error.cause);
+                    return Ok(None);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        self.vetted(Pin {
+            images,
+            created: None,
+        })
+        .await
+    }
+
+    async fn highest(&mut self, depth: Depth) -> Result<Option<Pin>, Error> {
+        for tag in self.admitted().await?.iter().take(MOST_TRIED) {
+            if let Some(current) = &self.inquiry.current
+                && depth == Depth::Tags
+                && current.tag() == Some(tag)
+            {
+                return Ok(Some(current.clone()));
+            }
+            match look_up(&self.inquiry.question, tag, self.registry).await? {
+                Ok(pin) => {
+                    if let Some(pin) = self.vetted(pin).await? {
+                        return Ok(Some(pin));
+                    }
+                }
+                Err(refusal) => self.findings.refused.push((tag.clone(), refusal)),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn newest(&mut self) -> Result<Option<Pin>, Error> {
+        let tags = self.admitted().await?;
+        let dated = try_join_all(
+            tags.iter()
+                .map(|tag| dated(&self.inquiry.question, tag, self.registry)),
+        )
+        .await?;
+        let mut pins = Vec::new();
+        for (tag, pin) in tags.into_iter().zip(dated) {
+            match pin {
+                Ok(pin) => pins.push(pin),
+                Err(refusal) => self.findings.refused.push((tag, refusal)),
+            }
+        }
+        newest::sort_by_date(&mut pins);
+        for (index, pin) in pins.iter().enumerate().take(MOST_TRIED) {
+            let Some(pin) = self.vetted(pin.clone()).await? else {
+                continue;
+            };
+            let rivals: Vec<&Tag> = newest::rivals(&pin, &pins[index..])
+                .filter_map(Pin::tag)
+                .collect();
+            if rivals.is_empty() {
+                return Ok(Some(pin));
+            }
+            let date = pin.created.map_or("no real build date".into(), |date| {
+                format!("the same build date, {date}")
+            });
+            let tags = some_of(pin.tag().into_iter().chain(rivals).collect());
+            self.findings.answer.refused = Some(format!(
+                "the newest tags, {tags}, are different images with {date}"
+            ));
+            break;
+        }
+        Ok(None)
+    }
+
+    /// The tags that pass the filters and that every repository has, best first.
+    async fn admitted(&mut self) -> Result<Vec<Tag>, Error> {
+        let question = &self.inquiry.question;
+        let filter = Filter::new(question).map_err(|cause| Error {
+            kind: ErrorKind::Forbidden,
+            cause,
+            remedy: "correct the rule".into(),
+        })?;
+        let lists = try_join_all(question.names().map(|name| self.registry.tags(name))).await?;
+        let (mut admitted, mut refused) = filter.sort(lists.first().map_or(&[], |tags| tags));
+        for (name, tags) in question.names().zip(&lists).skip(1) {
+            let tags: HashSet<&Tag> = tags.iter().collect();
+            let missing = admitted.extract_if(.., |tag| !tags.contains(tag));
+            refused.extend(missing.map(|tag| (tag.clone(), Refusal::Missing(name.to_string()))));
+        }
+        self.findings.refused = refused;
+        Ok(admitted.into_iter().cloned().collect())
+    }
+
+    /// The pin, if each image has a wanted platform and the wanted signature.
+    async fn vetted(&mut self, pin: Pin) -> Result<Option<Pin>, Error> {
+        if self.inquiry.current.as_ref() == Some(&pin) {
+            return Ok(Some(pin));
+        }
+        for (selector, (name, digest)) in self.inquiry.question.images.iter().zip(pin.digests()) {
+            let mut refusal = None;
+            if !selector.platforms.is_empty() {
+                let offered = self.registry.platforms(name, digest).await?;
+                let fits =
+                    |wanted: &Platform| offered.iter().any(|offered| wanted.accepts(offered));
+                refusal = (!selector.platforms.iter().any(fits)).then(|| wrong_platform(selector));
+            }
+            if let (None, Some(key)) = (&refusal, &selector.verify)
+                && let Verdict::Refused(reason) = self.registry.verify(name, digest, key).await?
+            {
+                refusal = Some(Refusal::Unsigned {
+                    key: key.clone(),
+                    reason,
+                });
+            }
+            if let Some(refusal) = refusal {
+                self.findings
+                    .answer
+                    .refused
+                    .get_or_insert_with(|| format!("`{pin}` is {refusal}"));
+                self.findings
+                    .refused
+                    .extend(pin.tag().map(|tag| (tag.clone(), refusal)));
+                return Ok(None);
+            }
+        }
+        Ok(Some(pin))
+    }
+}
+
+fn fixed(question: &Question) -> Pin {
+    let image = |selector: &Selector| {
+        Some(Reference::pinned(
+            selector.name.clone(),
+            selector.tag.clone(),
+            selector.digest.clone()?,
+        ))
+    };
+    Pin {
+        images: question.images.iter().filter_map(image).collect(),
+        created: None,
+    }
+}
+
+/// What a listed tag points to in each repository. It may have been deleted since it was listed.
+async fn look_up(
+    question: &Question,
+    tag: &Tag,
+    registry: &dyn Registry,
+) -> Result<Result<Pin, Refusal>, Error> {
+    let mut images = Vec::new();
+    for name in question.names() {
+        match registry.digest(name, tag).await {
+            Ok(digest) => images.push(Reference::pinned(name.clone(), Some(tag.clone()), digest)),
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                return Ok(Err(Refusal::Missing(name.to_string())));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Ok(Pin {
+        images,
+        created: None,
+    }))
+}
+
+/// [`look_up`], with the latest date of the builds for the wanted platforms.
+async fn dated(
+    question: &Question,
+    tag: &Tag,
+    registry: &dyn Registry,
+) -> Result<Result<Pin, Refusal>, Error> {
+    let pin = match look_up(question, tag, registry).await? {
+        Ok(pin) => pin,
+        refused => return Ok(refused),
+    };
+    let mut created = None;
+    for (selector, (name, digest)) in question.images.iter().zip(pin.digests()) {
+        let builds = registry.builds(name, digest, &selector.platforms).await?;
+        if builds.is_empty() {
+            return Ok(Err(wrong_platform(selector)));
+        }
+        created = created.max(builds.iter().filter_map(|build| build.created).max());
+    }
+    Ok(Ok(Pin {
+        created: created.filter(|date| *date >= FIRST_REAL_DATE),
+        ..pin
+    }))
+}
+
+fn wrong_platform(selector: &Selector) -> Refusal {
+    let wanted: Vec<String> = selector.platforms.iter().map(Platform::to_string).collect();
+    Refusal::Platform(if wanted.is_empty() {
+        "any platform".into()
+    } else {
+        wanted.join(" or ")
+    })
+}
+
+impl Findings {
+    /// The refused tags under each reason, in a steady order.
+    pub fn by_reason(refused: &[(Tag, Refusal)]) -> BTreeMap<&Refusal, Vec<&Tag>> {
+        let mut groups: BTreeMap<&Refusal, Vec<&Tag>> = BTreeMap::new();
+        for (tag, refusal) in refused {
+            groups.entry(refusal).or_default().push(tag);
+        }
+        groups
+            .values_mut()
+            .for_each(|tags| tags.sort_unstable_by(|a, b| b.cmp(a)));
+        groups
+    }
+}
+
+fn no_tag_fits(question: &Question, refused: &[(Tag, Refusal)]) -> String {
+    let name = question.names().next().map_or("", |name| name.as_str());
+    if refused.is_empty() {
+        return format!("`{name}` has no tags");
+    }
+    let groups = Findings::by_reason(refused).into_iter();
+    let reasons: Vec<String> = groups
+        .map(|(reason, tags)| format!("{reason}: {}", some_of(tags)))
+        .collect();
+    format!(
+        "no tag of `{name}` fits `{question}` ({})",
+        reasons.join("; ")
+    )
+}
+
+/// A few tags by name and the rest by count.
+pub fn some_of(tags: Vec<&Tag>) -> String {
+    const NAMED: usize = 5;
+    let named: Vec<String> = tags
+        .iter()
+        .take(NAMED)
+        .map(|tag| format!("`{tag}`"))
+        .collect();
+    match tags.len().saturating_sub(NAMED) {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

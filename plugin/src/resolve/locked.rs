@@ -1,0 +1,141 @@
+//! Answers a render's questions: from the lock where it can, from the registries where it must.
+
+use futures::future::join_all;
+use jiff::Timestamp;
+
+use super::{Depth, Inquiry};
+use crate::lock::{Entry, Lock, Situation};
+use crate::registry::{Error, ErrorKind, Registry};
+use crate::select::{Pin, Question, advance};
+
+#[derive(Debug)]
+pub struct Resolved {
+    /// What the lock's entry must become for this render to be repeatable.
+    pub entry: Entry,
+    pub pin: Result<Pin, Error>,
+    /// The failure that an earlier pin stands in for.
+    pub stale: Option<Error>,
+}
+
+pub async fn resolve(
+    question: &Question,
+    lock: &Lock,
+    situation: &Situation,
+    registry: &dyn Registry,
+    now: Timestamp,
+) -> Resolved {
+    let mut entry = lock
+        .entry(question)
+        .cloned()
+        .unwrap_or_else(|| Entry::new(question.clone()));
+    if let Err(error) = question.names().try_for_each(|name| registry.permits(name)) {
+        return Resolved {
+            entry,
+            pin: Err(error),
+            stale: None,
+        };
+    }
+    if let Some(pin) = lock.settled_pin(&mut entry, situation) {
+        return Resolved {
+            entry,
+            pin: Ok(pin),
+            stale: None,
+        };
+    }
+
+    // Editing a rule must not lift a hold or skip a minimum age.
+    let earlier = entry
+        .wanted()
+        .is_none()
+        .then(|| lock.predecessor(question))
+        .flatten();
+    let is_held = lock.hold_on(question).is_some();
+    if let Some(earlier) = earlier.filter(|_| is_held || question.min_age.is_some()) {
+        (entry.pin, entry.waiting) = (earlier.wanted().cloned(), earlier.waiting.clone());
+    }
+    if let Some(pin) = entry.pin.clone().filter(|_| is_held) {
+        return Resolved {
+            entry,
+            pin: Ok(pin),
+            stale: None,
+        };
+    }
+
+    let inquiry = Inquiry::about(&entry);
+    let (pin, failure) = match inquiry.ask(registry, Depth::Digests).await {
+        Ok(findings) => {
+            let moved = advance(
+                question,
+                inquiry.current.as_ref(),
+                &mut entry.waiting,
+                &findings.answer,
+                now,
+            );
+            let failure = findings
+                .answer
+                .refused
+                .filter(|_| findings.answer.winner.is_none())
+                .map(no_candidate);
+            (moved.or(inquiry.current), failure)
+        }
+        Err(error) => {
+            let stand_in = earlier
+                .filter(|_| error.kind != ErrorKind::NotFound)
+                .and_then(Entry::wanted);
+            (
+                inquiry
+                    .current
+                    .or(stand_in.cloned())
+                    .filter(|_| error.kind != ErrorKind::Forbidden),
+                Some(error),
+            )
+        }
+    };
+    match pin {
+        Some(pin) => {
+            (entry.pin, entry.pending) = (Some(pin.clone()), None);
+            Resolved {
+                entry,
+                pin: Ok(pin),
+                stale: failure,
+            }
+        }
+        None => Resolved {
+            entry,
+            pin: Err(failure.unwrap_or_else(|| no_candidate("no image fits".into()))),
+            stale: None,
+        },
+    }
+}
+
+fn no_candidate(cause: String) -> Error {
+    let remedy =
+        "push an image that fits, or change the rule; `digestpin explain` lists every refused tag"
+            .into();
+    Error {
+        kind: ErrorKind::NotFound,
+        cause,
+        remedy,
+    }
+}
+
+/// Hands a lock to another project, which keeps only the pins that its own credentials can see.
+pub async fn change_project(
+    lock: &mut Lock,
+    project: &str,
+    registry: &dyn Registry,
+) -> Result<(), Error> {
+    let pins = lock.images.iter().filter_map(Entry::wanted);
+    let checks = pins
+        .flat_map(Pin::digests)
+        .map(|(name, digest)| async move { (name.clone(), registry.exists(name, digest).await) });
+    for (name, found) in join_all(checks).await {
+        match found {
+            Ok(true) => {}
+            Err(error) if error.kind == ErrorKind::Unavailable => return Err(error),
+            Ok(false) | Err(_) => lock.forget(&name),
+        }
+    }
+    lock.project = project.into();
+    Ok(())
+}
