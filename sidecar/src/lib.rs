@@ -1,1 +1,9 @@
+//! The `digestpin` program: its commands, the CMP server and the watcher.
 
+pub mod cli;
+pub mod cluster;
+mod commands;
+pub mod engine;
+mod service;
+pub mod terminal;
+pub mod watch;

@@ -69,7 +69,7 @@ impl Options {
                 })
             },
             sidecar: Sidecar::Stock,
-            watcher: false,
+            watcher: true,
             watcher_args: vec!["--interval=1s".to_owned()],
             repo_server_args: Vec::new(),
             config: "{}".to_owned(),

@@ -1,0 +1,42 @@
+# For Argo CD's stock CMP server. Generated from plugin/src/settings/table.rs.
+apiVersion: argoproj.io/v1alpha1
+kind: ConfigManagementPlugin
+metadata:
+  name: digestpin
+spec:
+  generate:
+    command:
+    - digestpin
+    - generate
+  parameters:
+    static:
+    - name: OTHER_IMAGES
+      tooltip: "For images with no rule and no digest: follow the tag, keep the first pin until the manifest changes, or ignore them. The default, auto, keeps tags that start with a version number and follows the others. Example: ignore"
+      collectionType: string
+    - name: IGNORE_IMAGES
+      tooltip: "Globs of names, or of name:tag, to leave as written. Example: localhost:5000/*"
+      collectionType: array
+    - name: IMAGE_PATHS
+      tooltip: "More places to look for images, as group/Kind:/json/pointer. Example: example.com/Widget:/spec/workers/*/image"
+      collectionType: array
+    - name: FORMAT
+      tooltip: "tag-and-digest (the default), or digest to drop the tag. Example: digest"
+      collectionType: string
+    - name: ANNOTATE
+      tooltip: "Whether resources get the annotation digestpin.dev/images. It is true by default, except in pin. Example: false"
+      collectionType: string
+    - name: ENV_FILES
+      tooltip: "More settings files, weakest first. A leading / means the top of the repository. Example: /env/prod.env"
+      collectionType: array
+    - name: HELM
+      tooltip: "An Application's helm: block, as YAML. Example: {valueFiles: [values-prod.yaml]}"
+      collectionType: string
+    - name: HELM_CHART
+      tooltip: "A remote chart to render with this directory's values. Example: {repoURL: https://charts.example.com, chart: shop, targetRevision: 1.2.3}"
+      collectionType: string
+    - name: KUSTOMIZE
+      tooltip: "An Application's kustomize: block, as YAML. Example: {namePrefix: prod-}"
+      collectionType: string
+    - name: DIRECTORY
+      tooltip: "An Application's directory: block, as YAML. Example: {recurse: true}"
+      collectionType: string

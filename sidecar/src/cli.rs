@@ -1,0 +1,62 @@
+//! The command line.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{explain, generate, pin};
+use crate::{terminal, watch};
+
+/// Keeps the images of Argo CD Applications current, without writing to Git or to their specs.
+#[derive(Parser)]
+#[command(name = "digestpin", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Generate(generate::Args),
+    Pin(pin::Args),
+    Explain(explain::Args),
+    Watch(watch::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Examples:\n  source <(digestpin completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    digestpin_plugin::registry::install_crypto();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .build();
+    let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command));
+        // A name lookup that hangs must not keep the process.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        terminal::error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Generate(args) => generate::run(args).await?,
+        Command::Pin(args) => pin::run(args).await?,
+        Command::Explain(args) => explain::run(args).await?,
+        Command::Watch(args) => watch::run(args).await?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "digestpin", &mut script);
+            terminal::print(script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,349 @@
+//! As much of Argo CD's Application as digestpin reads. The watcher holds thousands of these.
+
+use digestpin_plugin::lock::Mark;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::source::{Input, Sources};
+
+pub const REFRESH: &str = "argocd.argoproj.io/refresh";
+const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Application {
+    pub metadata: ObjectMeta,
+    pub spec: Spec,
+    pub operation: Option<Operation>,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    pub project: String,
+    #[serde(flatten)]
+    pub sources: Sources,
+    pub destination: Destination,
+    pub sync_policy: Option<SyncPolicy>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Destination {
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SyncPolicy {
+    pub automated: Option<Automated>,
+    pub sync_options: Option<Vec<String>>,
+    pub retry: Option<Box<Value>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Automated {
+    pub enabled: Option<bool>,
+    pub prune: bool,
+    pub self_heal: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Operation {
+    pub sync: SyncOperation,
+    pub initiated_by: Initiator,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SyncOperation {
+    #[serde(flatten)]
+    pub target: Target,
+    pub dry_run: bool,
+    /// Those of a selective sync or a self-heal, which run no hooks.
+    pub resources: Vec<IgnoredAny>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Initiator {
+    pub automated: bool,
+}
+
+/// Sources at revisions, in either of the two forms that Argo CD writes.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "TargetFields")]
+pub struct Target {
+    /// One for each source, digestpin's or not.
+    pub revisions: Vec<String>,
+    /// digestpin's sources alone.
+    pub inputs: Vec<Input>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TargetFields {
+    #[serde(flatten)]
+    sources: Sources,
+    /// Where `status.sync` has its sources.
+    compared_to: Option<Sources>,
+    revision: String,
+    revisions: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub sync: Comparison,
+    pub health: Health,
+    pub conditions: Vec<Condition>,
+    pub history: Vec<HistoryEntry>,
+    pub operation_state: Option<OperationState>,
+    #[serde(rename = "resources")]
+    pub drift: Drift,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Comparison {
+    pub status: String,
+    #[serde(flatten)]
+    pub target: Target,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Health {
+    pub status: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    pub r#type: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HistoryEntry {
+    pub id: i64,
+    pub deployed_at: Timestamp,
+    pub initiated_by: Initiator,
+    #[serde(flatten)]
+    pub target: Target,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OperationState {
+    pub phase: String,
+    pub message: String,
+    pub finished_at: Option<Timestamp>,
+    pub operation: Operation,
+    pub sync_result: SyncResult,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct SyncResult {
+    #[serde(flatten)]
+    pub target: Target,
+    /// The pinned images that the sync applied. Argo CD lists them from 3.1 on.
+    #[serde(rename = "resources", deserialize_with = "applied_images")]
+    pub images: Vec<String>,
+}
+
+/// How the live resources differ from the render.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(from = "Vec<ResourceStatus>")]
+pub struct Drift {
+    pub changed: bool,
+    pub surplus: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ResourceStatus {
+    status: String,
+    requires_pruning: bool,
+    images: Vec<String>,
+}
+
+/// A sync of all resources, with hooks, that succeeded.
+#[derive(Clone, Copy, Debug)]
+pub struct WholeSync<'a> {
+    pub mark: Mark,
+    pub target: &'a Target,
+    pub automated: bool,
+}
+
+impl From<TargetFields> for Target {
+    fn from(fields: TargetFields) -> Self {
+        let sources = fields.compared_to.unwrap_or(fields.sources);
+        let revisions = if fields.revisions.is_empty() {
+            vec![fields.revision]
+        } else {
+            fields.revisions
+        };
+        Self {
+            inputs: sources.inputs(&revisions),
+            revisions,
+        }
+    }
+}
+
+impl From<Vec<ResourceStatus>> for Drift {
+    fn from(resources: Vec<ResourceStatus>) -> Self {
+        let differing = || {
+            resources
+                .iter()
+                .filter(|resource| resource.status == "OutOfSync")
+        };
+        Self {
+            changed: differing().any(|resource| !resource.requires_pruning),
+            surplus: differing().any(|resource| resource.requires_pruning),
+        }
+    }
+}
+
+fn applied_images<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let applied = Vec::<ResourceStatus>::deserialize(from)?
+        .into_iter()
+        .filter(|resource| resource.status == "Synced");
+    let mut images: Vec<String> = applied
+        .flat_map(|resource| resource.images)
+        .filter(|image| image.contains('@'))
+        .collect();
+    images.sort_unstable();
+    images.dedup();
+    Ok(images)
+}
+
+impl Application {
+    /// Drops the metadata that digestpin never reads.
+    pub fn slim(&mut self) {
+        self.metadata.managed_fields = None;
+        self.metadata.labels = None;
+        self.annotations_mut()
+            .retain(|key, _| [REFRESH, GENERATE_PATHS].contains(&key.as_str()));
+    }
+
+    pub fn uses_digestpin(&self) -> bool {
+        self.spec.sources.ours().next().is_some()
+    }
+
+    pub fn automated(&self) -> Option<Automated> {
+        self.spec
+            .sync_policy
+            .as_ref()?
+            .automated
+            .filter(|automated| automated.enabled != Some(false))
+    }
+
+    pub fn self_heals(&self) -> bool {
+        self.automated()
+            .is_some_and(|automated| automated.self_heal)
+    }
+
+    pub fn requested_refresh(&self) -> Option<&str> {
+        self.annotations().get(REFRESH).map(String::as_str)
+    }
+
+    /// Whether Argo CD carries a render over to commits that do not touch it.
+    pub fn skips_unrelated_commits(&self) -> bool {
+        self.annotations().contains_key(GENERATE_PATHS)
+    }
+
+    pub fn is_syncing(&self) -> bool {
+        self.operation.is_some()
+            || (self.status.operation_state.is_some() && self.last_operation().is_none())
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.status.sync.status == "Synced"
+    }
+
+    /// Whether automated sync would find something to do.
+    pub fn has_drift(&self) -> bool {
+        let prunes = self.automated().is_some_and(|automated| automated.prune);
+        !self.is_synced() && (self.status.drift.changed || (self.status.drift.surplus && prunes))
+    }
+
+    pub fn condition(&self, types: &[&str]) -> Option<&str> {
+        let found = self
+            .status
+            .conditions
+            .iter()
+            .find(|condition| types.contains(&condition.r#type.as_str()));
+        found.map(|condition| condition.message.as_str())
+    }
+
+    /// The last operation, once it has ended, and when it did.
+    pub fn last_operation(&self) -> Option<(&OperationState, Mark)> {
+        let state = self
+            .status
+            .operation_state
+            .as_ref()
+            .filter(|state| matches!(state.phase.as_str(), "Succeeded" | "Failed" | "Error"))?;
+        let history_id = self.status.history.last().map(|entry| entry.id);
+        Some((
+            state,
+            Mark {
+                time: state.finished_at.unwrap_or_default(),
+                history_id,
+            },
+        ))
+    }
+
+    /// Oldest first.
+    pub fn whole_syncs(&self) -> Vec<WholeSync<'_>> {
+        let listed = self.status.history.iter().map(|entry| WholeSync {
+            mark: Mark {
+                time: entry.deployed_at,
+                history_id: Some(entry.id),
+            },
+            target: &entry.target,
+            automated: entry.initiated_by.automated,
+        });
+        // With `revisionHistoryLimit: 0` the last operation is all there is.
+        let unlisted = self.last_operation().filter(|(state, _)| {
+            self.status.history.is_empty() && state.succeeded() && state.is_whole()
+        });
+        let unlisted = unlisted.map(|(state, mark)| WholeSync {
+            mark,
+            target: &state.sync_result.target,
+            automated: state.operation.initiated_by.automated,
+        });
+        listed.chain(unlisted).collect()
+    }
+
+    /// The end of the last sync of any kind.
+    pub fn mark(&self) -> Option<Mark> {
+        let last_whole = self.whole_syncs().last().map(|sync| sync.mark);
+        last_whole.max(self.last_operation().map(|(_, mark)| mark))
+    }
+}
+
+impl OperationState {
+    pub fn succeeded(&self) -> bool {
+        self.phase == "Succeeded"
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.operation.sync.dry_run
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.is_dry_run() && self.operation.sync.resources.is_empty()
+    }
+}
+
+namespaced_resource!(Application, "argoproj.io", "applications");

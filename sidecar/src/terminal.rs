@@ -1,0 +1,70 @@
+//! Data goes to standard output and messages to standard error, in colour only on a terminal.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use digestpin_plugin::settings;
+use serde::Serialize;
+
+pub const STRONG: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+/// The forms of a report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Reads an argument such as `90s` or `1h30m`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = settings::duration(text)?.unsigned_abs();
+    if duration.is_zero() {
+        Err("it must be longer than 0".into())
+    } else {
+        Ok(duration)
+    }
+}
+
+/// Prints data exactly as it is.
+pub fn print(data: impl AsRef<[u8]>) -> io::Result<()> {
+    write(io::stdout().lock(), data.as_ref())
+}
+
+/// Prints `data` as JSON, or the styled text that `text` makes of it.
+pub fn report<T: Serialize>(
+    format: Format,
+    data: &T,
+    text: impl FnOnce(&T) -> String,
+) -> io::Result<()> {
+    match format {
+        Format::Json => print(serde_json::to_string_pretty(data)? + "\n"),
+        Format::Text => write(anstream::stdout().lock(), text(data).as_bytes()),
+    }
+}
+
+fn write(mut out: impl Write, data: &[u8]) -> io::Result<()> {
+    match out.write_all(data).and_then(|()| out.flush()) {
+        // The reader, such as `head`, has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+pub fn note(message: impl Display) {
+    // With standard error closed there is nobody left to tell.
+    let _ = writeln!(anstream::stderr(), "{message}");
+}
+
+pub fn warning(message: impl Display) {
+    note(format_args!("{NOTABLE}warning:{NOTABLE:#} {message}"));
+}
+
+pub fn error(error: &anyhow::Error) {
+    note(format_args!("{BAD}error:{BAD:#} {error:#}"));
+}

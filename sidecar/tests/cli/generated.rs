@@ -1,0 +1,59 @@
+//! The files that are made from the code. `UPDATE_GENERATED=1 cargo test generated` rewrites them.
+
+use digestpin::cluster::ImageLock;
+use digestpin_plugin::settings::{Key, reference_table};
+use digestpin_testkit::project_path;
+use serde_json::json;
+
+#[track_caller]
+fn assert_current(file: &str, expected: &str) {
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
+        std::fs::write(project_path(file), expected).unwrap();
+    }
+    let actual = std::fs::read_to_string(project_path(file)).unwrap();
+    assert!(
+        actual == expected,
+        "{file} is out of date; run `UPDATE_GENERATED=1 cargo test generated`"
+    );
+}
+
+#[test]
+fn the_crd_is_generated_from_the_types() {
+    let yaml = serde_saphyr::to_string(&ImageLock::definition().unwrap()).unwrap();
+    assert_current(
+        "manifests/crd.yaml",
+        &format!("# Generated from sidecar/src/cluster/image_lock.rs.\n{yaml}"),
+    );
+}
+
+#[test]
+fn plugin_yaml_is_generated_from_the_settings_table() {
+    let announcements: Vec<_> = Key::all(&[]).iter().map(Key::announcement).collect();
+    let plugin = json!({
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "ConfigManagementPlugin",
+        "metadata": {"name": "digestpin"},
+        "spec": {"generate": {"command": ["digestpin", "generate"]}, "parameters": {"static": announcements}},
+    });
+    let yaml = serde_saphyr::to_string(&plugin).unwrap();
+    assert_current(
+        "plugin.yaml",
+        &format!(
+            "# For Argo CD's stock CMP server. Generated from plugin/src/settings/table.rs.\n{yaml}"
+        ),
+    );
+}
+
+#[test]
+fn the_reference_page_is_generated_from_the_settings_table() {
+    let page = std::fs::read_to_string(project_path("docs/settings.md")).unwrap();
+    let (start, end) = ("table.rs -->\n", "<!-- end of the generated table");
+    let (before, after) = (
+        page.split_once(start).unwrap().0,
+        page.split_once(end).unwrap().1,
+    );
+    assert_current(
+        "docs/settings.md",
+        &format!("{before}{start}{}{end}{after}", reference_table()),
+    );
+}
