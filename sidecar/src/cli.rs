@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{explain, generate, pin};
-use crate::{terminal, watch};
+use crate::{serve, terminal, watch};
 
 /// Keeps the images of Argo CD Applications current, without writing to Git or to their specs.
 #[derive(Parser)]
@@ -20,6 +20,7 @@ enum Command {
     Generate(generate::Args),
     Pin(pin::Args),
     Explain(explain::Args),
+    Serve(serve::Args),
     Watch(watch::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(digestpin completions bash)")]
@@ -51,6 +52,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Generate(args) => generate::run(args).await?,
         Command::Pin(args) => pin::run(args).await?,
         Command::Explain(args) => explain::run(args).await?,
+        Command::Serve(args) => serve::run(args).await?,
         Command::Watch(args) => watch::run(args).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

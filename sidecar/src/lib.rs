@@ -4,6 +4,7 @@ pub mod cli;
 pub mod cluster;
 mod commands;
 pub mod engine;
+mod serve;
 mod service;
 pub mod terminal;
 pub mod watch;

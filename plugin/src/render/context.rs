@@ -112,7 +112,7 @@ impl Context {
     }
 
     /// Replaces `$NAME` and `${NAME}` as Go's `os.Expand` does for Argo CD.
-    pub(super) fn expand(&self, text: &str) -> String {
+    pub fn expand(&self, text: &str) -> String {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"\$(?:\{([^}]*)\}|([-*#$@!?0-9]|[A-Za-z0-9_]+)|\{)").expect("it is valid")
         });
