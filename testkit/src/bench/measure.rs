@@ -44,7 +44,7 @@ pub fn measure(home: &Path, program: &Path, arguments: &[&str]) -> Result<(Cost,
 pub fn in_between(command: &[OsString]) -> Result<()> {
     let output = fs::File::create(OUTPUT)?;
     let start = Instant::now();
-    let mut child = Command::new(&command[0])
+    let child = Command::new(&command[0])
         .args(&command[1..])
         .stdout(output)
         .spawn()?;
