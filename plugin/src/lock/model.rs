@@ -116,6 +116,9 @@ pub struct Update {
     /// A person ordered a sync, even without automated sync, of the revisions that this stands for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved: Option<String>,
+    /// The watcher is waiting for its turn, so nobody else's hard refresh may take the pending pins.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -143,6 +146,17 @@ pub struct Deployment {
     pub cause: Cause,
     #[serde(default)]
     pub pins: Vec<Pinned>,
+}
+
+impl Update {
+    pub fn new(cause: Cause, since: Timestamp) -> Self {
+        Self {
+            cause,
+            since,
+            approved: None,
+            paused: false,
+        }
+    }
 }
 
 impl std::fmt::Display for Cause {

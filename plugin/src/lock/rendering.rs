@@ -37,19 +37,21 @@ impl Lock {
     /// The pin that a render must give without asking. Where it may, `entry` takes its pending pin.
     pub fn settled_pin(&self, entry: &mut Entry, situation: &Situation) -> Option<Pin> {
         let is_free = !self.watched && !situation.is_syncing;
+        let may_move =
+            situation.may_move && self.update.as_ref().is_none_or(|update| !update.paused);
         let restored = situation
             .restores
             .and_then(|mark| Pinned::find(&self.deployed_at(mark)?.pins, &entry.id));
         let repeated = self
             .render(&situation.source, &situation.revision)
-            .filter(|_| situation.is_current && !situation.may_move && !is_free);
+            .filter(|_| situation.is_current && !may_move && !is_free);
         if let Some(pin) =
             restored.or(repeated.and_then(|render| Pinned::find(&render.pins, &entry.id)))
         {
             entry.pin.get_or_insert_with(|| pin.clone());
             return Some(pin.clone());
         }
-        if situation.may_move || is_free || entry.pin.is_none() {
+        if may_move || is_free || entry.pin.is_none() {
             entry.pin = entry.pending.take().or(entry.pin.take());
         }
         let asks_afresh =

@@ -1,6 +1,13 @@
 //! digestpin under a real Argo CD, API server and registry.
 
+mod deploying;
+mod guarantees;
 mod harness;
+mod outages;
+mod reports;
+mod traps;
+mod updates;
+mod webhooks;
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -20,6 +27,9 @@ fn own_lab(change: impl FnOnce(&mut Options)) -> Lab {
     static STARTING: Mutex<()> = Mutex::new(());
     let _turn = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
     let mut options = Options::new(DIGESTPIN);
+    options.watcher_args = ["--interval=500ms", "--application-namespaces"]
+        .map(String::from)
+        .into();
     change(&mut options);
     Lab::start(options)
 }

@@ -67,11 +67,7 @@ pub fn deliver(plan: &mut Plan, facts: Facts, standing: Standing) -> (State, Str
         } else {
             Cause::Repair
         };
-        lock.update = Some(Update {
-            cause,
-            since: facts.now,
-            approved: None,
-        });
+        lock.update = Some(Update::new(cause, facts.now));
     }
     let wanted: Vec<_> = lock.in_use().map(Entry::wanted).collect();
     let goal = fingerprint(&(wanted, lock.update.as_ref().map(|update| update.since)));
@@ -325,10 +321,13 @@ impl Step<'_> {
     fn attempt(&mut self, action: Action) {
         // A refresh that is requested during a refresh is lost.
         let is_busy = self.app.is_syncing() || self.app.requested_refresh().is_some();
-        if is_busy
-            || self.facts.obstacle.is_some()
-            || self.app.metadata.deletion_timestamp.is_some()
-        {
+        if is_busy || self.app.metadata.deletion_timestamp.is_some() {
+            return;
+        }
+        if let Some(update) = &mut self.plan.lock.spec.update {
+            update.paused = self.facts.obstacle.is_some();
+        }
+        if self.facts.obstacle.is_some() {
             return;
         }
         let tries = &mut self.plan.tries;

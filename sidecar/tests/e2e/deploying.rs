@@ -1,0 +1,147 @@
+//! What the tests of updates have in common.
+
+use digestpin_testkit::kubernetes::{ARGOCD, Record};
+use digestpin_testkit::lab::{App, Case, Lab};
+use digestpin_testkit::wait::{wait_for, wait_until};
+use serde_json::{Value, json};
+
+use crate::web_and_migration;
+
+/// Automated sync that prunes and does not retry.
+pub fn automated(self_heal: bool) -> Value {
+    json!({"syncPolicy": {"automated": {"selfHeal": self_heal, "prune": true}, "retry": {"limit": 0}}})
+}
+
+/// The story of one whole sync of [`web_and_migration`].
+pub fn rollout(image: &str) -> Vec<String> {
+    vec![
+        format!("Job/migrate started {image}"),
+        "Job/migrate succeeded".into(),
+        format!("Deployment/web runs {image}"),
+    ]
+}
+
+/// The Deployment of [`web_and_migration`] alone.
+pub fn web(image: &str) -> String {
+    web_and_migration(image)
+        .split_inclusive("---\n")
+        .next()
+        .unwrap()
+        .into()
+}
+
+/// Deploys `api:dev` with a migration, and returns the Application and the pinned image.
+pub fn deploy<'a>(case: &Case<'a>, spec: Value) -> (App<'a>, String) {
+    let first = case.push("api:dev");
+    case.git
+        .write("app.yaml", web_and_migration(&case.image("api:dev")))
+        .commit();
+    let app = case.create_app(spec);
+    wait_for_deployment(&app, &first);
+    (app, first)
+}
+
+/// Waits until digestpin reports `image` as deployed and Argo CD is at rest.
+#[track_caller]
+pub fn wait_for_deployment(app: &App, image: &str) {
+    // The lock has the normalised name.
+    let digest = image.split_once('@').unwrap().1;
+    wait_until(&format!("{} to report {image}", app.name), || {
+        let lock = app.lock();
+        let last = lock["spec"]["history"]
+            .as_array()
+            .and_then(|history| history.last());
+        lock["status"]["state"] == "Deployed"
+            && last.is_some_and(|last| last.to_string().contains(digest))
+    });
+    app.wait_for_status("Synced");
+}
+
+/// Waits for a state of the lock and returns its message.
+#[track_caller]
+pub fn wait_for_state(app: &App, state: &str) -> String {
+    let lock = wait_for(&format!("{} to be {state}", app.name), || {
+        Some(app.lock()).filter(|lock| lock["status"]["state"] == state)
+    });
+    lock["status"]["message"]
+        .as_str()
+        .unwrap_or_default()
+        .into()
+}
+
+#[track_caller]
+pub fn wait_for_pending(app: &App, image: &str) {
+    wait_until(&format!("{image} to be pending"), || {
+        let lock = app.lock();
+        lock["spec"]["images"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|entry| entry["pending"]["images"][0] == image)
+    });
+}
+
+/// Waits for an Event and returns the message of the last one with that reason.
+#[track_caller]
+pub fn wait_for_event(app: &App, reason: &str) -> String {
+    wait_for(reason, || events(app, reason).pop())
+}
+
+pub fn events(app: &App, reason: &str) -> Vec<String> {
+    app.events()
+        .into_iter()
+        .filter(|event| event.0 == reason)
+        .map(|event| event.1)
+        .collect()
+}
+
+/// The causes in the lock's history, oldest first.
+pub fn causes(app: &App) -> Vec<String> {
+    let lock = app.lock();
+    lock["spec"]["history"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|entry| entry["cause"].as_str().unwrap().into())
+        .collect()
+}
+
+/// Waits until the watcher has gone through `count` more whole cycles.
+pub fn pass_cycles(lab: &Lab, count: u32) {
+    let cycles = || lab.watcher.metric("digestpin_cycles_total");
+    let last = cycles() + f64::from(count) + 1.0;
+    wait_until("the cycles to pass", || cycles() >= last);
+}
+
+/// The recorded writes to the lock, and those to the Application that only digestpin or a sync would make.
+pub fn actions(record: &Record) -> Vec<String> {
+    let changes = record.changes().into_iter();
+    let actions = changes.filter(|change| {
+        change.kind == "ImageLock"
+            || ["/metadata/annotations", "/spec", "/operation"]
+                .iter()
+                .any(|part| change.touches(part))
+    });
+    actions.map(|change| format!("{change:?}")).collect()
+}
+
+/// Creates an ApplicationSet whose template is `application`, with `more` merged into its spec.
+pub fn create_set(case: &Case, application: &Value, more: Value) {
+    let mut spec = json!({"goTemplate": true, "template": {"metadata": application["metadata"], "spec": application["spec"]}});
+    json_patch::merge(&mut spec, &more);
+    let set = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "metadata": {"name": case.name}, "spec": spec});
+    case.lab.cluster.apply_object(ARGOCD, &set);
+}
+
+/// The part of an Application's spec that gives settings as parameters.
+pub fn with_settings(mut spec: Value, settings: &[(&str, &str)]) -> Value {
+    let parameters: Vec<Value> = settings
+        .iter()
+        .map(|(name, value)| json!({"name": name, "string": value}))
+        .collect();
+    json_patch::merge(
+        &mut spec,
+        &json!({"source": {"plugin": {"parameters": parameters}}}),
+    );
+    spec
+}
