@@ -1,16 +1,19 @@
 //! Reads YAML and JSON the way Argo CD does, into trees that know where each value is written.
 //!
 //! [`documents`] cuts a text apart, [`Document::parse`] gives a [`Tree`], and a [`Value`] walks it
-//! with aliases and merge keys resolved. [`Put`]s change a document and keep its other bytes.
+//! with aliases and merge keys resolved. [`Put`]s change a document and keep its other bytes;
+//! [`Value::reshaped`] does so for changes of any shape.
 
 mod build;
 mod common;
+mod data;
 mod edit;
 mod emit;
 mod json;
 mod libyaml;
 mod parallel;
 mod parser;
+mod reshape;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -18,10 +21,11 @@ mod tree;
 mod unshare;
 mod value;
 
+pub use data::to_text;
 pub use edit::{Patch, Put, Spot, apply};
 pub use emit::quote;
 pub use parallel::in_parallel;
-pub use split::{Document, documents};
+pub use split::{Document, documents, join};
 pub use tree::Tree;
 pub use value::Value;
 

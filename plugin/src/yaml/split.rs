@@ -141,3 +141,34 @@ impl Found<'_> {
         }
     }
 }
+
+/// Several texts as one. A single text stays as it is.
+pub fn join(mut texts: Vec<String>) -> String {
+    if texts.len() == 1 {
+        return texts.remove(0);
+    }
+    let mut joined = String::new();
+    for text in &texts {
+        // Among YAML documents, each object of a JSON stream needs its own separator.
+        let pieces = match separators(text).next() {
+            Some(_) => vec![text.as_str()],
+            None => documents(text)
+                .into_iter()
+                .map(|it| &text[it.span])
+                .collect(),
+        };
+        for piece in pieces {
+            let separator = if piece.starts_with("---") {
+                ""
+            } else {
+                "---\n"
+            };
+            joined.extend([
+                separator,
+                piece,
+                if piece.ends_with('\n') { "" } else { "\n" },
+            ]);
+        }
+    }
+    joined
+}

@@ -123,7 +123,7 @@ impl<'a> Value<'a> {
         sum.unwrap_or_else(|| mix(self.path, 1 + u8::from(self.is_sequence())))
     }
 
-    fn child(&self, id: Id, path: u64) -> Self {
+    pub(super) fn child(&self, id: Id, path: u64) -> Self {
         let target = self.tree.resolve(id);
         let mut aliases = self.aliases.clone();
         if target != id {
