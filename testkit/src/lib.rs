@@ -1,6 +1,7 @@
 //! For development only: the Argo CD lab, test registries, the demo and the benchmarks.
 
 pub mod bench;
+pub mod cargo;
 pub mod faulty;
 pub mod http;
 pub mod kubernetes;
@@ -9,6 +10,8 @@ pub mod process;
 pub mod registry;
 pub mod tools;
 pub mod wait;
+
+pub use cargo::build_digestpin;
 
 use std::path::{Path, PathBuf};
 
@@ -23,4 +26,9 @@ pub fn project_path(path: &str) -> PathBuf {
 #[track_caller]
 pub fn documents(yaml: &str) -> Vec<serde_json::Value> {
     serde_saphyr::from_multiple(yaml).unwrap_or_else(|error| panic!("invalid YAML: {error}"))
+}
+
+#[track_caller]
+pub fn read_project_file(path: &str) -> String {
+    std::fs::read_to_string(project_path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
 }
