@@ -27,6 +27,7 @@ impl Tool {
     pub const ARGOCD_2_12: Self = Self::conda("argocd", "argocd-cli=2.12.3");
     pub const ARGOCD_3_1: Self = Self::conda("argocd", "argocd-cli=3.1.9");
     pub const ARGOCD_3_4: Self = Self::conda("argocd", "argocd-cli=3.4.3");
+    pub const BUBBLEWRAP: Self = Self::conda("bwrap", "bubblewrap=0.11.1");
     pub const COSIGN: Self = Self::conda("cosign", "cosign=3.0.4");
     pub const CRANE: Self = Self::conda("crane", "crane=0.21.6");
     pub const ETCD: Self = Self::conda("etcd", "etcd=3.4.16");

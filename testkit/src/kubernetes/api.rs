@@ -44,11 +44,6 @@ impl Api {
         response.is_ok_and(|response| response.status().is_success())
     }
 
-    pub(crate) fn serves(&self, kind: &str) -> bool {
-        self.discover();
-        self.resources.lock().unwrap().contains_key(kind)
-    }
-
     /// Applies each document on the server. `namespace` is for those that name none.
     #[track_caller]
     pub fn apply(&self, namespace: &str, yaml: &str) {

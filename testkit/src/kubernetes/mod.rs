@@ -22,7 +22,11 @@ use crate::tools::Tool;
 /// The namespace of Argo CD and digestpin, and the default one of every kubeconfig here.
 pub const ARGOCD: &str = "argocd";
 
-/// Dereferences to the [`Api`], as an administrator.
+/// The service accounts that `manifests/` gives rights to.
+pub const SIDECAR_ACCOUNT: &str = "argocd-repo-server";
+pub const WATCHER_ACCOUNT: &str = "digestpin-watcher";
+
+/// It has digestpin's CRD, roles and admission policy. Dereferences to the [`Api`], as an administrator.
 pub struct Cluster {
     api: Api,
     url: String,
@@ -94,10 +98,22 @@ impl Cluster {
         cluster.kubeconfig = cluster.write_kubeconfig("admin", &token);
         cluster.create_namespace(ARGOCD);
         cluster.apply(ARGOCD, include_str!("argocd-crds.yaml"));
-        if let Ok(crd) = std::fs::read_to_string(crate::project_path("manifests/crd.yaml")) {
-            cluster.apply(ARGOCD, &crd);
-        }
+        cluster.apply_project_file("manifests/crd.yaml");
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": SIDECAR_ACCOUNT}});
+        cluster.apply_object(ARGOCD, &account);
+        cluster.apply_project_file("manifests/rbac.yaml");
+        cluster.apply_project_file("manifests/policy.yaml");
         cluster
+    }
+
+    /// Applies a file of the project in Argo CD's namespace, as Kustomize's `namespace` would.
+    pub fn apply_project_file(&self, path: &str) {
+        for mut object in crate::documents(&crate::read_project_file(path)) {
+            if let Some(subject) = object.pointer_mut("/subjects/0") {
+                subject["namespace"] = ARGOCD.into();
+            }
+            self.apply_object(ARGOCD, &object);
+        }
     }
 
     /// The path of the administrator's kubeconfig.

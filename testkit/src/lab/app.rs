@@ -194,11 +194,7 @@ impl<'a> App<'a> {
 
     pub(super) fn describe(&self) -> String {
         let app = self.get();
-        let lock = if self.lab.cluster.serves("ImageLock") {
-            self.lock()
-        } else {
-            Value::Null
-        };
+        let lock = self.lock();
         let (status, state) = (&app["status"], &app["status"]["operationState"]);
         let summary = json!({
             "annotations": app["metadata"]["annotations"],

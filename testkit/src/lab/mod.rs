@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::http;
-use crate::kubernetes::Cluster;
+use crate::kubernetes::{Cluster, SIDECAR_ACCOUNT, WATCHER_ACCOUNT};
 use crate::process::{Port, Service};
 use crate::registry::{self, Registry};
 use crate::tools::Tool;
@@ -49,6 +49,8 @@ pub struct Options {
     pub watcher: bool,
     /// The watcher's arguments after `watch --listen ADDR`.
     pub watcher_args: Vec<String>,
+    /// Whether to install `manifests/any-namespace`, for Applications outside Argo CD's namespace.
+    pub any_namespace: bool,
     pub repo_server_args: Vec<String>,
     /// The content of the operator's file.
     pub config: String,
@@ -71,6 +73,7 @@ impl Options {
             sidecar: Sidecar::Stock,
             watcher: true,
             watcher_args: vec!["--interval=1s".to_owned()],
+            any_namespace: false,
             repo_server_args: Vec::new(),
             config: "{}".to_owned(),
             env: Vec::new(),
@@ -183,7 +186,11 @@ impl Watcher {
         command
             .args(["watch", "--listen", &port.to_string()])
             .args(&options.watcher_args);
-        command.envs(pod_env(cluster, options));
+        command.envs(pod_env(cluster, options, WATCHER_ACCOUNT));
+        if options.any_namespace {
+            cluster.apply_project_file("manifests/any-namespace/rbac.yaml");
+            command.env("DIGESTPIN_APPLICATION_NAMESPACES", "true");
+        }
         let (client, url) = (http::client(None), format!("http://{port}/readyz"));
         let is_ready = move || {
             client
@@ -252,17 +259,17 @@ fn sidecar_env(cluster: &Cluster, argocd: &ArgoCd, options: &Options) -> Vec<(St
             argocd.sockets().into(),
         ),
     ];
-    env.extend(pod_env(cluster, options));
+    env.extend(pod_env(cluster, options, SIDECAR_ACCOUNT));
     env
 }
 
-fn pod_env(cluster: &Cluster, options: &Options) -> Vec<(String, OsString)> {
+fn pod_env(cluster: &Cluster, options: &Options, account: &str) -> Vec<(String, OsString)> {
     let scratch = &cluster.scratch;
     if !Path::new(&scratch.path("config.yaml")).exists() {
         scratch.write("config.yaml", &options.config);
     }
     let fixed = [
-        ("KUBECONFIG", cluster.kubeconfig().to_owned()),
+        ("KUBECONFIG", cluster.kubeconfig_of(account)),
         ("DIGESTPIN_STORE", "kubernetes".to_owned()),
         ("DIGESTPIN_CONFIG", scratch.path("config.yaml")),
         ("DOCKER_CONFIG", scratch.dir("docker")),

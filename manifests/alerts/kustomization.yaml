@@ -1,0 +1,5 @@
+# Scraping and alerts, for a cluster with the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - alerts.yaml

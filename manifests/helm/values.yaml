@@ -1,0 +1,1097 @@
+# Values that add digestpin to the argo-cd chart. Pass this file before your own, and set the keys
+# under `digestpin` in yours.
+# Generated from the Kustomize components by `UPDATE=1 cargo test --test install helm`.
+digestpin:
+  image: registry.example/digestpin:0.1.0
+  config: {}
+  watcher:
+    resources:
+      limits:
+        memory: 512Mi
+      requests:
+        cpu: 50m
+        memory: 64Mi
+    podLabels: {}
+    serviceAccountAnnotations: {}
+repoServer:
+  automountServiceAccountToken: false
+  initContainers:
+  - command:
+    - cp
+    - /usr/local/bin/digestpin
+    - /shared/digestpin
+    image: "{{ .Values.digestpin.image }}"
+    name: digestpin-copy
+    resources:
+      limits:
+        memory: 128Mi
+      requests:
+        cpu: 10m
+        memory: 16Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+      runAsNonRoot: true
+      seccompProfile:
+        type: RuntimeDefault
+    volumeMounts:
+    - mountPath: /shared
+      name: digestpin-binary
+  extraContainers:
+  - command:
+    - /usr/bin/tini
+    - --
+    - digestpin
+    - serve
+    env:
+    - name: ARGOCD_PLUGINSOCKFILEPATH
+      value: /home/argocd/cmp-server/plugins
+    - name: DIGESTPIN_STORE
+      value: kubernetes
+    - name: DIGESTPIN_CONFIG
+      value: /etc/digestpin/config/config.yaml
+    - name: DOCKER_CONFIG
+      value: /etc/digestpin/docker
+    - name: XDG_CACHE_HOME
+      value: /tmp/cache
+    envFrom:
+    - secretRef:
+        name: digestpin-env
+        optional: true
+    image: "{{ default .Values.global.image.repository .Values.repoServer.image.repository }}:{{ default (include \"argo-cd.defaultTag\" .) .Values.repoServer.image.tag }}"
+    name: digestpin
+    resources:
+      requests:
+        cpu: 50m
+        memory: 128Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+      runAsNonRoot: true
+      seccompProfile:
+        type: RuntimeDefault
+    volumeMounts:
+    - mountPath: /usr/local/bin/digestpin
+      name: digestpin-binary
+      readOnly: true
+      subPath: digestpin
+    - mountPath: /tmp
+      name: digestpin-tmp
+    - mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+      name: digestpin-token
+      readOnly: true
+    - mountPath: /etc/digestpin/config
+      name: digestpin-config
+      readOnly: true
+    - mountPath: /etc/digestpin/docker
+      name: digestpin-registries
+      readOnly: true
+    - mountPath: /app/config/tls
+      name: tls-certs
+      readOnly: true
+    - mountPath: /home/argocd/cmp-server/plugins
+      name: plugins
+  volumes:
+  - emptyDir: {}
+    name: digestpin-binary
+  - emptyDir: {}
+    name: digestpin-tmp
+  - name: digestpin-token
+    projected:
+      sources:
+      - serviceAccountToken:
+          path: token
+      - configMap:
+          items:
+          - key: ca.crt
+            path: ca.crt
+          name: kube-root-ca.crt
+      - downwardAPI:
+          items:
+          - fieldRef:
+              fieldPath: metadata.namespace
+            path: namespace
+  - configMap:
+      name: digestpin
+    name: digestpin-config
+  - name: digestpin-registries
+    secret:
+      items:
+      - key: .dockerconfigjson
+        path: config.json
+      optional: true
+      secretName: digestpin-registries
+extraObjects:
+- |
+  apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: imagelocks.digestpin.dev
+    annotations:
+      helm.sh/resource-policy: keep
+  spec:
+    group: digestpin.dev
+    names:
+      kind: ImageLock
+      plural: imagelocks
+      singular: imagelock
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .status.state
+        name: State
+        priority: 0
+        type: string
+      - jsonPath: .status.images
+        name: Images
+        priority: 0
+        type: integer
+      - jsonPath: .status.held
+        name: Held
+        priority: 0
+        type: integer
+      - jsonPath: .status.conditions[?(@.type=="Stale")].status
+        name: Stale
+        priority: 0
+        type: string
+      - jsonPath: .status.lastDeployed
+        name: Last Deployed
+        priority: 0
+        type: date
+      - jsonPath: .metadata.creationTimestamp
+        name: Age
+        priority: 0
+        type: date
+      - jsonPath: .status.message
+        name: Message
+        priority: 1
+        type: string
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            The image pins, holds and history that digestpin keeps for the Application of
+            the same name.
+          properties:
+            spec:
+              description: All that digestpin remembers about one Application.
+              properties:
+                check:
+                  description: >-
+                    A new value makes the watcher ask the registries at once, and copy it to
+                    `status.checked`.
+                  format: date-time
+                  nullable: true
+                  type: string
+                history:
+                  description: The syncs that changed a pin, oldest first.
+                  items:
+                    properties:
+                      cause:
+                        enum:
+                        - push
+                        - rollback
+                        - hold
+                        - repair
+                        - commit
+                        - manual-sync
+                        - selective-sync
+                        - found
+                        type: string
+                      number:
+                        description: Counts up from 1.
+                        format: uint64
+                        minimum: 0
+                        type: integer
+                      pins:
+                        items:
+                          properties:
+                            id:
+                              description: A short name for a question, by which the parts of a lock refer to it.
+                              type: string
+                            pin:
+                              properties:
+                                created:
+                                  description: The build date, where it decided the choice.
+                                  format: date-time
+                                  nullable: true
+                                  type: string
+                                images:
+                                  description: "`name:tag@digest` for each image of the question, in its order."
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - images
+                              type: object
+                          required:
+                          - id
+                          - pin
+                          type: object
+                        type: array
+                      revisions:
+                        description: One for each source.
+                        items:
+                          type: string
+                        type: array
+                      sync:
+                        description: >-
+                          A place among an Application's syncs. It is in Argo CD's own terms, so no two
+                          clocks are compared.
+                        properties:
+                          historyId:
+                            description: The latest entry of `status.history`. It orders the syncs of one second.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          time:
+                            format: date-time
+                            type: string
+                        required:
+                        - time
+                        type: object
+                    required:
+                    - cause
+                    - number
+                    - sync
+                    type: object
+                  type: array
+                holds:
+                  description: Images whose pins must not move.
+                  items:
+                    properties:
+                      image:
+                        description: Absent for all images of the Application.
+                        nullable: true
+                        type: string
+                      reason:
+                        type: string
+                      since:
+                        format: date-time
+                        type: string
+                    required:
+                    - since
+                    type: object
+                  type: array
+                images:
+                  description: Each question that a listed render asked, with its pin.
+                  items:
+                    properties:
+                      id:
+                        description: A short name for a question, by which the parts of a lock refer to it.
+                        type: string
+                      pending:
+                        description: >-
+                          What replaces `pin` in the first render that is sure to be followed by a whole
+                          sync.
+                        nullable: true
+                        properties:
+                          created:
+                            description: The build date, where it decided the choice.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          images:
+                            description: "`name:tag@digest` for each image of the question, in its order."
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - images
+                        type: object
+                      pin:
+                        description: What a render gives. Absent while no image fits.
+                        nullable: true
+                        properties:
+                          created:
+                            description: The build date, where it decided the choice.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          images:
+                            description: "`name:tag@digest` for each image of the question, in its order."
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - images
+                        type: object
+                      question:
+                        description: >-
+                          All that it takes to choose an image. Locks store it, so the watcher needs no
+                          settings.
+                        properties:
+                          images:
+                            description: One, or several that move together to a tag that all have.
+                            items:
+                              description: A repository and what is demanded of an image from it.
+                              properties:
+                                allowTags:
+                                  description: A regular expression.
+                                  nullable: true
+                                  type: string
+                                digest:
+                                  description: For `fixed`.
+                                  nullable: true
+                                  type: string
+                                ignoreTags:
+                                  items:
+                                    type: string
+                                  type: array
+                                name:
+                                  type: string
+                                platforms:
+                                  items:
+                                    type: string
+                                  type: array
+                                range:
+                                  description: For `semver`.
+                                  nullable: true
+                                  type: string
+                                tag:
+                                  description: For `digest`, `keep` and `fixed`.
+                                  nullable: true
+                                  type: string
+                                verify:
+                                  description: The name of one of the operator's cosign keys.
+                                  nullable: true
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          minAge:
+                            nullable: true
+                            type: string
+                          strategy:
+                            enum:
+                            - semver
+                            - alphabetical
+                            - newest-build
+                            - digest
+                            - keep
+                            - fixed
+                            type: string
+                        required:
+                        - images
+                        - strategy
+                        type: object
+                      renew:
+                        description: A person asked for this kept pin to be looked up once more.
+                        type: boolean
+                      waiting:
+                        description: Better images that have not reached the minimum age.
+                        items:
+                          description: A better image that waits out the rule's minimum age.
+                          properties:
+                            firstSeen:
+                              format: date-time
+                              type: string
+                            pin:
+                              properties:
+                                created:
+                                  description: The build date, where it decided the choice.
+                                  format: date-time
+                                  nullable: true
+                                  type: string
+                                images:
+                                  description: "`name:tag@digest` for each image of the question, in its order."
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - images
+                              type: object
+                          required:
+                          - firstSeen
+                          - pin
+                          type: object
+                        type: array
+                    required:
+                    - id
+                    - question
+                    type: object
+                  type: array
+                project:
+                  description: The Argo CD project whose credentials found the pins.
+                  type: string
+                renders:
+                  description: The latest renders, oldest first. Argo CD's cache may serve any of them.
+                  items:
+                    properties:
+                      adopted:
+                        description: The Application's `status.sync` names this render.
+                        type: boolean
+                      after:
+                        description: The last sync that had ended when these pins were first rendered.
+                        nullable: true
+                        properties:
+                          historyId:
+                            description: The latest entry of `status.history`. It orders the syncs of one second.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          time:
+                            format: date-time
+                            type: string
+                        required:
+                        - time
+                        type: object
+                      missing:
+                        description: The questions with no answer, for want of which the render failed.
+                        items:
+                          description: A short name for a question, by which the parts of a lock refer to it.
+                          type: string
+                        type: array
+                      pins:
+                        items:
+                          properties:
+                            id:
+                              description: A short name for a question, by which the parts of a lock refer to it.
+                              type: string
+                            pin:
+                              properties:
+                                created:
+                                  description: The build date, where it decided the choice.
+                                  format: date-time
+                                  nullable: true
+                                  type: string
+                                images:
+                                  description: "`name:tag@digest` for each image of the question, in its order."
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - images
+                              type: object
+                          required:
+                          - id
+                          - pin
+                          type: object
+                        type: array
+                      revision:
+                        type: string
+                      source:
+                        description: A fingerprint of the Application's source with its settings.
+                        type: string
+                      text:
+                        description: The digest of the manifests before pinning.
+                        nullable: true
+                        type: string
+                    required:
+                    - revision
+                    type: object
+                  type: array
+                update:
+                  description: Set while a change of pins has not reached the cluster.
+                  nullable: true
+                  properties:
+                    approved:
+                      description: >-
+                        A person ordered a sync, even without automated sync, of the revisions that
+                        this stands for.
+                      nullable: true
+                      type: string
+                    cause:
+                      enum:
+                      - push
+                      - rollback
+                      - hold
+                      - repair
+                      - commit
+                      - manual-sync
+                      - selective-sync
+                      - found
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - since
+                  type: object
+                watched:
+                  description: A watcher has adopted this lock. From then on only the watcher moves its pins.
+                  type: boolean
+              type: object
+            status:
+              description: What the watcher last saw. It can all be worked out again.
+              properties:
+                checked:
+                  description: The last `spec.check` for which the registries were asked.
+                  format: date-time
+                  nullable: true
+                  type: string
+                conditions:
+                  description: "`Ready`, `Blocked` and `Stale`."
+                  items:
+                    description: >-
+                      Condition contains details for one aspect of the current state of this API
+                      Resource.
+                    properties:
+                      lastTransitionTime:
+                        description: >-
+                          lastTransitionTime is the last time the condition transitioned from one status
+                          to another. This should be when the underlying condition changed.  If that is not
+                          known, then using the time when the API field changed is acceptable.
+                        format: date-time
+                        type: string
+                      message:
+                        description: >-
+                          message is a human readable message indicating details about the transition.
+                          This may be an empty string.
+                        type: string
+                      observedGeneration:
+                        description: >-
+                          observedGeneration represents the .metadata.generation that the condition was
+                          set based upon. For instance, if .metadata.generation is currently 12, but the
+                          .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                          respect to the current state of the instance.
+                        format: int64
+                        type: integer
+                      reason:
+                        description: >-
+                          reason contains a programmatic identifier indicating the reason for the
+                          condition's last transition. Producers of specific condition types may define expected
+                          values and meanings for this field, and whether the values are considered a
+                          guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                        type: string
+                      status:
+                        description: status of the condition, one of True, False, Unknown.
+                        type: string
+                      type:
+                        description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                        type: string
+                    required:
+                    - lastTransitionTime
+                    - message
+                    - reason
+                    - status
+                    - type
+                    type: object
+                  type: array
+                findings:
+                  description: The questions for which the registry has more to say than "the pin is right".
+                  items:
+                    properties:
+                      available:
+                        description: The registry's best image, where that is not the pin.
+                        nullable: true
+                        properties:
+                          created:
+                            description: The build date, where it decided the choice.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          images:
+                            description: "`name:tag@digest` for each image of the question, in its order."
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - images
+                        type: object
+                      id:
+                        description: A short name for a question, by which the parts of a lock refer to it.
+                        type: string
+                      trouble:
+                        nullable: true
+                        properties:
+                          kind:
+                            enum:
+                            - Stale
+                            - Refused
+                            - Gone
+                            type: string
+                          message:
+                            type: string
+                          since:
+                            format: date-time
+                            type: string
+                        required:
+                        - kind
+                        - message
+                        - since
+                        type: object
+                    required:
+                    - id
+                    type: object
+                  type: array
+                held:
+                  description: How many of them are held.
+                  format: uint
+                  minimum: 0
+                  type: integer
+                images:
+                  description: How many questions the Application asks.
+                  format: uint
+                  minimum: 0
+                  type: integer
+                lastDeployed:
+                  format: date-time
+                  nullable: true
+                  type: string
+                message:
+                  type: string
+                orphanedSince:
+                  description: When the Application was found to be gone. The lock is deleted a day later.
+                  format: date-time
+                  nullable: true
+                  type: string
+                state:
+                  enum:
+                  - Unwatched
+                  - Deployed
+                  - Updating
+                  - AwaitingSync
+                  - AwaitingImage
+                  - Blocked
+                  - Orphaned
+                  type: string
+              type: object
+          title: ImageLock
+          type: object
+      served: true
+      storage: true
+- |
+  apiVersion: v1
+  kind: ServiceAccount
+  metadata:
+    name: digestpin-watcher
+    namespace: {{ include "argo-cd.namespace" . }}
+    annotations: {{ toJson .Values.digestpin.watcher.serviceAccountAnnotations }}
+- |
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    name: digestpin-sidecar
+    namespace: {{ include "argo-cd.namespace" . }}
+  rules:
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applications
+    verbs:
+    - get
+  - apiGroups:
+    - digestpin.dev
+    resources:
+    - imagelocks
+    verbs:
+    - get
+    - list
+    - create
+    - update
+- |
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    name: digestpin-watcher
+    namespace: {{ include "argo-cd.namespace" . }}
+  rules:
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applications
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - get
+  - apiGroups:
+    - digestpin.dev
+    resources:
+    - imagelocks
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - events.k8s.io
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - digestpin
+    resources:
+    - leases
+    verbs:
+    - get
+    - update
+    - patch
+- |
+  {{- if index .Values.configs.params "application.namespaces" }}
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    name: digestpin-sidecar
+  rules:
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applications
+    verbs:
+    - get
+  - apiGroups:
+    - digestpin.dev
+    resources:
+    - imagelocks
+    verbs:
+    - get
+    - list
+    - create
+    - update
+  {{- end }}
+- |
+  {{- if index .Values.configs.params "application.namespaces" }}
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    name: digestpin-watcher
+  rules:
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applications
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - get
+  - apiGroups:
+    - digestpin.dev
+    resources:
+    - imagelocks
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - events.k8s.io
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
+  {{- end }}
+- |
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    name: digestpin-sidecar
+    namespace: {{ include "argo-cd.namespace" . }}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: digestpin-sidecar
+  subjects:
+  - kind: ServiceAccount
+    name: {{ include "argo-cd.repoServer.serviceAccountName" . }}
+    namespace: {{ include "argo-cd.namespace" . }}
+- |
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    name: digestpin-watcher
+    namespace: {{ include "argo-cd.namespace" . }}
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: digestpin-watcher
+  subjects:
+  - kind: ServiceAccount
+    name: digestpin-watcher
+    namespace: {{ include "argo-cd.namespace" . }}
+- |
+  {{- if index .Values.configs.params "application.namespaces" }}
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    name: digestpin-sidecar
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: digestpin-sidecar
+  subjects:
+  - kind: ServiceAccount
+    name: {{ include "argo-cd.repoServer.serviceAccountName" . }}
+    namespace: {{ include "argo-cd.namespace" . }}
+  {{- end }}
+- |
+  {{- if index .Values.configs.params "application.namespaces" }}
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    name: digestpin-watcher
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: digestpin-watcher
+  subjects:
+  - kind: ServiceAccount
+    name: digestpin-watcher
+    namespace: {{ include "argo-cd.namespace" . }}
+  {{- end }}
+- |
+  apiVersion: v1
+  data:
+    config.yaml: {{ toYaml .Values.digestpin.config | quote }}
+  kind: ConfigMap
+  metadata:
+    name: digestpin
+    namespace: {{ include "argo-cd.namespace" . }}
+- |
+  apiVersion: v1
+  kind: Service
+  metadata:
+    labels:
+      app.kubernetes.io/name: digestpin-watcher
+    name: digestpin-watcher
+    namespace: {{ include "argo-cd.namespace" . }}
+  spec:
+    ports:
+    - name: http
+      port: 8082
+      targetPort: http
+    selector:
+      app.kubernetes.io/name: digestpin-watcher
+- |
+  apiVersion: apps/v1
+  kind: Deployment
+  metadata:
+    labels:
+      app.kubernetes.io/name: digestpin-watcher
+    name: digestpin-watcher
+    namespace: {{ include "argo-cd.namespace" . }}
+  spec:
+    replicas: 2
+    selector:
+      matchLabels:
+        app.kubernetes.io/name: digestpin-watcher
+    template:
+      metadata:
+        labels: {{ merge (dict "app.kubernetes.io/name" "digestpin-watcher") .Values.digestpin.watcher.podLabels | toJson }}
+      spec:
+        containers:
+        - args:
+          - watch
+          env:
+          - name: DIGESTPIN_APPLICATION_NAMESPACES
+            value: {{ index .Values.configs.params "application.namespaces" | empty | not | quote }}
+          - name: DIGESTPIN_CONFIG
+            value: /etc/digestpin/config/config.yaml
+          - name: DOCKER_CONFIG
+            value: /etc/digestpin/docker
+          envFrom:
+          - secretRef:
+              name: digestpin-env
+              optional: true
+          - secretRef:
+              name: digestpin-webhooks
+              optional: true
+          image: {{ quote .Values.digestpin.image }}
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            timeoutSeconds: 5
+          name: watcher
+          ports:
+          - containerPort: 8082
+            name: http
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.digestpin.watcher.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+          - mountPath: /tmp
+            name: tmp
+          - mountPath: /etc/digestpin/config
+            name: config
+            readOnly: true
+          - mountPath: /etc/digestpin/docker
+            name: registries
+            readOnly: true
+          - mountPath: /app/config/tls
+            name: tls-certs
+            readOnly: true
+        enableServiceLinks: false
+        nodeSelector:
+          kubernetes.io/os: linux
+        serviceAccountName: digestpin-watcher
+        topologySpreadConstraints:
+        - labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: digestpin-watcher
+          maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+        volumes:
+        - emptyDir: {}
+          name: tmp
+        - configMap:
+            name: digestpin
+          name: config
+        - name: registries
+          secret:
+            items:
+            - key: .dockerconfigjson
+              path: config.json
+            optional: true
+            secretName: digestpin-registries
+        - configMap:
+            name: argocd-tls-certs-cm
+            optional: true
+          name: tls-certs
+        imagePullSecrets: {{ toJson .Values.global.imagePullSecrets }}
+- |
+  apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: digestpin-watcher
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: >-
+        request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*digestpin-watcher')
+      name: watcher
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - argoproj.io
+        apiVersions:
+        - "*"
+        operations:
+        - UPDATE
+        resources:
+        - applications
+    validations:
+    - expression: |-
+        ([oldObject.spec.?source.orValue({})] + oldObject.spec.?sources.orValue([]))
+
+          .exists(source, source.?plugin.name.orValue('') == 'digestpin')
+      message: digestpin's watcher may change only Applications that use digestpin
+    - expression: object.spec == oldObject.spec
+      message: digestpin's watcher may not change an Application's spec
+    - expression: |-
+        ['labels', 'finalizers', 'ownerReferences'].all(key,
+
+          object.metadata[?key] == oldObject.metadata[?key])
+      message: digestpin's watcher may not change labels, finalizers or owners
+    - expression: |-
+        variables.annotations.all(side, side.all(key,
+
+          key == 'argocd.argoproj.io/refresh'
+          || variables.annotations[0][?key] == variables.annotations[1][?key]))
+      message: digestpin's watcher may change no annotation but the request to refresh
+    - expression: |-
+        variables.statuses.all(side, side.all(key,
+
+          variables.statuses[0][?key] == variables.statuses[1][?key]
+          || key == 'operationState' && !(key in variables.statuses[0])
+            && !(variables.statuses[1][key].?phase.orValue('') in ['Running', 'Terminating'])))
+      message: >-
+        digestpin's watcher may change the status only by removing a finished
+        operationState
+    - expression: |-
+        variables.sameOperation || !has(oldObject.operation)
+
+          && object.?operation.initiatedBy.automated.orValue(false) == variables.automated
+      message: >-
+        digestpin's watcher may start a sync only when none runs, automated or not as
+        the spec is
+    - expression: |-
+        variables.sameOperation || variables.sync.all(key,
+
+          key in ['source', 'sources'] ? variables.sync[?key] == object.spec[?key]
+          : key in ['revision', 'revisions'] ? variables.sync[?key] == object.?status.sync[?key]
+          : key == 'syncOptions' ? variables.sync[key] == object.spec.?syncPolicy.syncOptions.orValue([])
+          : key == 'prune' && (variables.sync[key] == false
+            || object.spec.?syncPolicy.automated.prune.orValue(false) == true))
+      message: >-
+        digestpin's watcher may sync only the spec's source, whole, at the revision
+        that Argo CD compared, with the spec's options
+    variables:
+    - expression: "[object, oldObject].map(app, app.metadata.?annotations.orValue({}))"
+      name: annotations
+    - expression: "[object, oldObject].map(app, app.?status.orValue({}))"
+      name: statuses
+    - expression: object.?operation == oldObject.?operation
+      name: sameOperation
+    - expression: object.?operation.sync.orValue({})
+      name: sync
+    - expression: >-
+        object.spec.?syncPolicy.automated.hasValue() &&
+        object.spec.syncPolicy.automated.?enabled.orValue(true) != false
+      name: automated
+- |
+  apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: digestpin-watcher
+  spec:
+    policyName: digestpin-watcher
+    validationActions:
+    - Deny
+- |
+  apiVersion: networking.k8s.io/v1
+  kind: NetworkPolicy
+  metadata:
+    name: digestpin-watcher
+    namespace: {{ include "argo-cd.namespace" . }}
+  spec:
+    ingress:
+    - from:
+      - namespaceSelector: {}
+      ports:
+      - port: http
+    podSelector:
+      matchLabels:
+        app.kubernetes.io/name: digestpin-watcher
+    policyTypes:
+    - Ingress

@@ -1,0 +1,61 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: digestpin-sidecar
+rules:
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    verbs: [get]
+  # `doctor` lists locks to learn which registries are in use.
+  - apiGroups: [digestpin.dev]
+    resources: [imagelocks]
+    verbs: [get, list, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: digestpin-sidecar
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: digestpin-sidecar}
+subjects:
+  - {kind: ServiceAccount, name: argocd-repo-server}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: digestpin-watcher
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: digestpin-watcher
+rules:
+  # RBAC cannot limit a patch to some fields. policy.yaml does.
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    verbs: [get, list, watch, patch]
+  # To wait for the end of a RollingSync.
+  - apiGroups: [argoproj.io]
+    resources: [applicationsets]
+    verbs: [get]
+  - apiGroups: [digestpin.dev]
+    resources: [imagelocks]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # RBAC cannot limit `create` to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [digestpin]
+    verbs: [get, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: digestpin-watcher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: digestpin-watcher}
+subjects:
+  - {kind: ServiceAccount, name: digestpin-watcher}

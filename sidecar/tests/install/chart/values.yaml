@@ -1,0 +1,6 @@
+global:
+  image: {repository: mirror.example/argocd}
+configs:
+  params: {}
+repoServer:
+  image: {}

@@ -1,0 +1,204 @@
+//! `manifests/helm/values.yaml` is made from the Kustomize components, so the two cannot drift.
+
+use digestpin_testkit::process::run;
+use digestpin_testkit::tools::Tool;
+use digestpin_testkit::{documents, project_path, read_project_file};
+use serde_json::{Value, json};
+
+use crate::{find, kustomize, named, pod};
+
+const VALUES: &str = "manifests/helm/values.yaml";
+const HEADER: &str = "\
+# Values that add digestpin to the argo-cd chart. Pass this file before your own, and set the keys
+# under `digestpin` in yours.
+# Generated from the Kustomize components by `UPDATE=1 cargo test --test install helm`.
+";
+const ARGOCD_IMAGE: &str = "{{ default .Values.global.image.repository .Values.repoServer.image.repository }}\
+    :{{ default (include \"argo-cd.defaultTag\" .) .Values.repoServer.image.tag }}";
+
+/// Where a Helm user, who cannot patch, needs a value: kind, parent, key, and template action.
+const HOLES: &[(&str, &str, &str, &str)] = &[
+    (
+        "ConfigMap",
+        "/data",
+        "config.yaml",
+        "toYaml .Values.digestpin.config | quote",
+    ),
+    (
+        "ServiceAccount",
+        "/metadata",
+        "annotations",
+        "toJson .Values.digestpin.watcher.serviceAccountAnnotations",
+    ),
+    (
+        "Deployment",
+        "/spec/template/metadata",
+        "labels",
+        r#"merge (dict "app.kubernetes.io/name" "digestpin-watcher") .Values.digestpin.watcher.podLabels | toJson"#,
+    ),
+    (
+        "Deployment",
+        "/spec/template/spec",
+        "imagePullSecrets",
+        "toJson .Values.global.imagePullSecrets",
+    ),
+    (
+        "Deployment",
+        "/spec/template/spec/containers/0",
+        "image",
+        "quote .Values.digestpin.image",
+    ),
+    (
+        "Deployment",
+        "/spec/template/spec/containers/0",
+        "resources",
+        "toJson .Values.digestpin.watcher.resources",
+    ),
+    (
+        "Deployment",
+        "/spec/template/spec/containers/0/env/0",
+        "value",
+        r#"index .Values.configs.params "application.namespaces" | empty | not | quote"#,
+    ),
+];
+
+fn components(namespace: &str) -> Vec<Value> {
+    kustomize::build(namespace, &[".", "any-namespace"])
+}
+
+fn is_ours(object: &&Value) -> bool {
+    !object["metadata"]["name"]
+        .as_str()
+        .unwrap()
+        .starts_with("argocd-")
+}
+
+fn generate() -> String {
+    let objects = components("chart-namespace");
+    let repo_server = pod(&objects, "argocd-repo-server");
+    let [mut containers, mut init, volumes] = ["containers", "initContainers", "volumes"]
+        .map(|list| named(&repo_server[list], "digestpin"));
+    containers[0]["image"] = ARGOCD_IMAGE.into();
+    init[0]["image"] = "{{ .Values.digestpin.image }}".into();
+    let watcher = &pod(&objects, "digestpin-watcher")["containers"][0];
+    let values = json!({
+        "digestpin": {
+            "image": watcher["image"],
+            "config": {},
+            "watcher": {"resources": watcher["resources"], "podLabels": {}, "serviceAccountAnnotations": {}},
+        },
+        "repoServer": {
+            "automountServiceAccountToken": false,
+            "initContainers": init,
+            "extraContainers": containers,
+            "volumes": volumes,
+        },
+    });
+    let extra: String = objects.iter().filter(is_ours).map(extra_object).collect();
+    format!("{HEADER}{}extraObjects:\n{extra}", yaml(&values))
+}
+
+fn extra_object(object: &Value) -> String {
+    let (mut object, kind) = (object.clone(), object["kind"].as_str().unwrap());
+    if kind == "CustomResourceDefinition" {
+        // Deleting the CRD would delete every lock.
+        object["metadata"]["annotations"]["helm.sh/resource-policy"] = "keep".into();
+    }
+    if kind.starts_with("ValidatingAdmissionPolicy") {
+        // Kustomize takes kinds that it does not know to be namespaced.
+        object["metadata"]
+            .as_object_mut()
+            .unwrap()
+            .remove("namespace");
+    }
+    let holes = || HOLES.iter().enumerate().filter(|(_, hole)| hole.0 == kind);
+    for (index, (_, parent, key, _)) in holes() {
+        object.pointer_mut(parent).unwrap()[key] = format!("HOLE{index}").into();
+    }
+    let mut text = yaml(&object)
+        .replace("{{", r#"{{ "{{" }}"#)
+        .replace("chart-namespace", r#"{{ include "argo-cd.namespace" . }}"#)
+        .replace(
+            "argocd-repo-server",
+            r#"{{ include "argo-cd.repoServer.serviceAccountName" . }}"#,
+        );
+    for (index, (.., action)) in holes() {
+        text = text.replace(&format!("HOLE{index}"), &format!("{{{{ {action} }}}}"));
+    }
+    if kind.starts_with("ClusterRole") {
+        text = format!(
+            "{{{{- if index .Values.configs.params \"application.namespaces\" }}}}\n{text}{{{{- end }}}}"
+        );
+    }
+    let lines = text
+        .lines()
+        .map(|line| format!("  {line}").trim_end().to_owned() + "\n");
+    format!("- |\n{}", lines.collect::<String>())
+}
+
+fn yaml(value: &Value) -> String {
+    serde_saphyr::to_string(value).unwrap()
+}
+
+fn render(settings: &[&str]) -> Vec<Value> {
+    let values = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&values, generate()).unwrap();
+    let mut helm = Tool::HELM_3.command();
+    helm.args(["template", "--namespace=gitops"])
+        .args(settings)
+        .arg("--values")
+        .arg(values.path());
+    documents(&run(helm.arg(project_path("sidecar/tests/install/chart"))))
+}
+
+#[test]
+fn the_values_file_is_current() {
+    if std::env::var_os("UPDATE").is_some() {
+        std::fs::write(project_path(VALUES), generate()).unwrap();
+    }
+    assert!(
+        read_project_file(VALUES) == generate(),
+        "{VALUES} is stale: its header says how to renew it"
+    );
+}
+
+#[test]
+fn the_values_give_what_the_components_give() {
+    let (helm, kustomize) = (
+        render(&[r"--set=configs.params.application\.namespaces=team-*"]),
+        components("gitops"),
+    );
+    for list in ["containers", "initContainers", "volumes"] {
+        let ours = |objects| named(&pod(objects, "argocd-repo-server")[list], "digestpin");
+        assert_eq!(ours(&helm), ours(&kustomize));
+    }
+    for expected in kustomize.iter().filter(is_ours) {
+        let (kind, name) = (&expected["kind"], &expected["metadata"]["name"]);
+        let mut found = find(&helm, kind.as_str().unwrap(), name.as_str().unwrap()).clone();
+        if let Some(pod) = found.pointer_mut("/spec/template/spec") {
+            pod.as_object_mut().unwrap().remove("imagePullSecrets");
+        }
+        for part in ["spec", "data", "rules", "roleRef", "subjects"] {
+            assert_eq!(found[part], expected[part], "{part} of {kind} {name}");
+        }
+    }
+}
+
+#[test]
+fn the_values_take_an_image_and_settings_and_by_default_give_no_cluster_wide_right() {
+    let objects =
+        render(&["--set=digestpin.image=mine:1,digestpin.config.unlistedRegistries=deny"]);
+    assert_eq!(
+        pod(&objects, "digestpin-watcher")["containers"][0]["image"],
+        "mine:1"
+    );
+    assert_eq!(
+        pod(&objects, "argocd-repo-server")["initContainers"][0]["image"],
+        "mine:1"
+    );
+    assert_eq!(
+        find(&objects, "ConfigMap", "digestpin")["data"]["config.yaml"],
+        "unlistedRegistries: deny"
+    );
+    assert!(objects.iter().all(|object| object["kind"] != "ClusterRole"));
+}
