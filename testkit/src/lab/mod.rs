@@ -47,10 +47,9 @@ pub struct Options {
     pub sidecar: Sidecar,
     /// Whether to start the watcher. Without one, every render resolves afresh.
     pub watcher: bool,
-    /// The watcher's arguments after `watch --listen ADDR`.
+    /// The watcher's arguments after `watch --listen ADDR`. With `--application-namespaces`, the
+    /// lab also installs the roles of `manifests/any-namespace`.
     pub watcher_args: Vec<String>,
-    /// Whether to install `manifests/any-namespace`, for Applications outside Argo CD's namespace.
-    pub any_namespace: bool,
     pub repo_server_args: Vec<String>,
     /// The content of the operator's file.
     pub config: String,
@@ -70,10 +69,9 @@ impl Options {
                     ..Default::default()
                 })
             },
-            sidecar: Sidecar::Stock,
+            sidecar: Sidecar::Native,
             watcher: true,
             watcher_args: vec!["--interval=1s".to_owned()],
-            any_namespace: false,
             repo_server_args: Vec::new(),
             config: "{}".to_owned(),
             env: Vec::new(),
@@ -187,9 +185,12 @@ impl Watcher {
             .args(["watch", "--listen", &port.to_string()])
             .args(&options.watcher_args);
         command.envs(pod_env(cluster, options, WATCHER_ACCOUNT));
-        if options.any_namespace {
+        if options
+            .watcher_args
+            .iter()
+            .any(|arg| arg == "--application-namespaces")
+        {
             cluster.apply_project_file("manifests/any-namespace/rbac.yaml");
-            command.env("DIGESTPIN_APPLICATION_NAMESPACES", "true");
         }
         let (client, url) = (http::client(None), format!("http://{port}/readyz"));
         let is_ready = move || {
