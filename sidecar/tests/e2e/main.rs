@@ -4,6 +4,7 @@ mod deploying;
 mod guarantees;
 mod harness;
 mod outages;
+mod parity;
 mod reports;
 mod traps;
 mod updates;

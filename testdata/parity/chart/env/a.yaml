@@ -1,0 +1,3 @@
+winner: env/a
+approved: true
+mode: on

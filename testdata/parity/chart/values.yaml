@@ -1,0 +1,3 @@
+image: registry.example/web:1
+winner: chart
+dropped: chart

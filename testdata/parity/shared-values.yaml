@@ -1,0 +1,1 @@
+shared: from the top of the repository
