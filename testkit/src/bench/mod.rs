@@ -4,6 +4,7 @@ mod measure;
 mod pin;
 mod registry;
 mod report;
+mod serve;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -31,6 +32,8 @@ enum Benchmark {
     Pin,
     /// Choosing among many tags in a slow registry
     Registry,
+    /// Refreshes under Argo CD: native Helm, the stock server and `digestpin serve`
+    Serve,
     #[command(hide = true, name = measure::SUBCOMMAND)]
     Measure {
         #[arg(last = true, required = true)]
@@ -38,7 +41,7 @@ enum Benchmark {
     },
 }
 
-const ALL: &[Benchmark] = &[Benchmark::Pin, Benchmark::Registry];
+const ALL: &[Benchmark] = &[Benchmark::Pin, Benchmark::Registry, Benchmark::Serve];
 
 pub fn main() -> Result<()> {
     let arguments = Arguments::parse();
@@ -52,6 +55,7 @@ pub fn main() -> Result<()> {
         match benchmark {
             Benchmark::Pin => pin::run(&digestpin()?)?,
             Benchmark::Registry => registry::run(&digestpin()?)?,
+            Benchmark::Serve => serve::run(&digestpin()?)?,
             Benchmark::Measure { command } => measure::in_between(command)?,
         }
     }
