@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-/// Text that cannot be printed by accident. Unlike `secrecy`'s, it can be part of a cache's key.
+/// Text that cannot be printed by accident. It can be part of a cache's key.
 #[derive(Clone, Default, PartialEq, Eq, Hash, serde::Deserialize)]
 pub struct Secret(Arc<str>);
 
@@ -90,35 +90,37 @@ pub enum Source {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Cloud {
-    Ecr {
-        region: String,
-        fips: bool,
-        dual_stack: bool,
-    },
-    EcrPublic,
+    Aws(Ecr),
     Google,
-    Azure {
-        registry: url::Url,
-    },
+    Azure { registry: url::Url },
 }
 
-impl Cloud {
-    /// The ECR that serves `host`.
-    pub fn ecr(host: &str) -> Option<Self> {
-        let (service, region, dual_stack) = match host.split('.').collect::<Vec<_>>()[..] {
-            ["public", "ecr", "aws"] | ["ecr-public", "aws", "com"] => {
-                return Some(Self::EcrPublic);
+/// The API that gives logins for an ECR registry.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Ecr {
+    pub api_host: String,
+    pub region: String,
+    pub is_public: bool,
+}
+
+impl Ecr {
+    pub fn of(registry: &str) -> Option<Self> {
+        let labels: Vec<_> = registry.split('.').collect();
+        let (region, api_host) = match labels[..] {
+            ["public", "ecr", "aws"] => {
+                ("us-east-1", "api.ecr-public.us-east-1.amazonaws.com".into())
             }
+            ["ecr-public", "aws", "com"] => ("us-east-1", "ecr-public.us-east-1.api.aws".into()),
             [
                 _,
                 "dkr",
                 service @ ("ecr" | "ecr-fips"),
                 region,
                 "amazonaws",
-                "com",
+                "com" | "eu",
             ]
             | [_, "dkr", service @ "ecr", region, "amazonaws", "com", "cn"] => {
-                (service, region, false)
+                (region, format!("api.{service}.{}", labels[3..].join(".")))
             }
             [
                 _,
@@ -126,13 +128,16 @@ impl Cloud {
                 region,
                 "on",
                 "aws",
-            ] => (service, region, true),
+            ] => (
+                region,
+                format!("{}.{region}.api.aws", &service["dkr-".len()..]),
+            ),
             _ => return None,
         };
-        Some(Self::Ecr {
+        (!region.contains('*')).then(|| Self {
+            is_public: api_host.contains("ecr-public"),
+            api_host,
             region: region.into(),
-            fips: service.ends_with("-fips"),
-            dual_stack,
         })
     }
 }
@@ -143,9 +148,50 @@ impl fmt::Display for Source {
             Self::Stored { origin, .. } => write!(f, "`{origin}`"),
             Self::Helper { name, .. } => write!(f, "`docker-credential-{name}`"),
             Self::Script { path, .. } => write!(f, "`ext:{}`", path.display()),
-            Self::Cloud(Cloud::Ecr { .. } | Cloud::EcrPublic) => f.write_str("the AWS identity"),
+            Self::Cloud(Cloud::Aws(_)) => f.write_str("the AWS identity"),
             Self::Cloud(Cloud::Google) => f.write_str("the Google identity"),
             Self::Cloud(Cloud::Azure { .. }) => f.write_str("the Azure identity"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_of_an_ecr_host_has_its_api() {
+        let cases = [
+            (
+                "1.dkr.ecr.eu-west-1.amazonaws.com",
+                Some("api.ecr.eu-west-1.amazonaws.com"),
+            ),
+            (
+                "*.dkr.ecr-fips.us-east-2.amazonaws.com",
+                Some("api.ecr-fips.us-east-2.amazonaws.com"),
+            ),
+            (
+                "1.dkr.ecr.cn-north-1.amazonaws.com.cn",
+                Some("api.ecr.cn-north-1.amazonaws.com.cn"),
+            ),
+            ("1.dkr-ecr.eu-west-1.on.aws", Some("ecr.eu-west-1.api.aws")),
+            (
+                "1.dkr-ecr-fips.us-east-1.on.aws",
+                Some("ecr-fips.us-east-1.api.aws"),
+            ),
+            (
+                "public.ecr.aws",
+                Some("api.ecr-public.us-east-1.amazonaws.com"),
+            ),
+            ("1.dkr.ecr.eu-west-1.amazonaws.com.example", None),
+            ("1.dkr.ecr.*.amazonaws.com", None),
+        ];
+        for (registry, api) in cases {
+            assert_eq!(
+                Ecr::of(registry).map(|ecr| ecr.api_host).as_deref(),
+                api,
+                "{registry}"
+            );
         }
     }
 }

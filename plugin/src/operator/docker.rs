@@ -1,7 +1,6 @@
 //! Docker's `config.json`, which is also what a pull secret holds.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -68,7 +67,9 @@ impl DockerConfig {
             under("DOCKER_CONFIG", "config.json").or_else(|| under("HOME", ".docker/config.json"));
         let podman = (env.get("REGISTRY_AUTH_FILE").map(PathBuf::from))
             .or_else(|| under("XDG_RUNTIME_DIR", "containers/auth.json"));
-        [docker, podman]
+        // A pull secret that is mounted as it is.
+        let secret = under("DOCKER_CONFIG", ".dockerconfigjson");
+        [docker, secret, podman]
             .into_iter()
             .flatten()
             .filter(|path| path.is_file())
@@ -98,7 +99,7 @@ impl Content {
             let Some(prefix) = server_prefix(&server) else {
                 continue;
             };
-            let login = auth.login().map_err(|_| {
+            let login = auth.login().map_err(|BadAuth| {
                 problem(format!(
                     "the `auth` of `{prefix}` is not `user:password` in base64"
                 ))
@@ -135,15 +136,17 @@ impl Content {
     }
 }
 
+struct BadAuth;
+
 impl Auth {
-    fn login(&self) -> Result<Option<Login>, ErrorKind> {
+    fn login(&self) -> Result<Option<Login>, BadAuth> {
         let set = |field: &Option<Secret>| field.clone().filter(|text| !text.expose().is_empty());
         Ok(if let Some(token) = set(&self.registrytoken) {
             Some(Login::Bearer(token))
         } else if let Some(token) = set(&self.identitytoken) {
             Some(Login::Identity(token))
         } else if let Some(auth) = set(&self.auth) {
-            Some(Login::from_base64(auth.expose()).ok_or(ErrorKind::InvalidData)?)
+            Some(Login::from_base64(auth.expose()).ok_or(BadAuth)?)
         } else {
             set(&self.password).map(|password| Login::Password {
                 user: self.username.clone().unwrap_or_default(),

@@ -11,7 +11,7 @@ use url::Url;
 use super::docker::Content;
 use super::file::{Surroundings, read};
 use super::prefix::{Prefix, Projects};
-use super::{Cloud, Login, Secret, Source};
+use super::{Cloud, Ecr, Login, Secret, Source};
 use crate::image::Name;
 use crate::problem::{Problem, Problems};
 
@@ -253,9 +253,9 @@ impl Entry {
             ("aws", "") => {
                 let api_host = self.api_url.as_ref().and_then(Url::host_str);
                 let ecr = api_host
-                    .and_then(Cloud::ecr)
-                    .or_else(|| Cloud::ecr(self.prefix.host()));
-                only(Source::Cloud(ecr?))
+                    .and_then(Ecr::of)
+                    .or_else(|| Ecr::of(self.prefix.host()));
+                only(Source::Cloud(Cloud::Aws(ecr?)))
             }
             ("google", "") => only(Source::Cloud(Cloud::Google)),
             ("azure", "") if !self.prefix.has_wildcard() => {

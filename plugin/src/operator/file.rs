@@ -17,17 +17,18 @@ use crate::{render, text};
 const TLS_DIRECTORY: &str = "/app/config/tls";
 const SECRETS_DIRECTORY: &str = "/etc/digestpin/secrets";
 
+/// A section may be there with nothing under it, as a template leaves it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct File {
-    registries: Vec<entry::Written>,
+    registries: Option<Vec<entry::Written>>,
     unlisted_registries: Unlisted,
     docker_configs: Option<Vec<WrittenDockerConfig>>,
     secrets_directory: Option<PathBuf>,
     tls_directory: Option<PathBuf>,
-    cosign_keys: BTreeMap<String, key::Written>,
-    limits: Limits,
-    render: render::Policy,
+    cosign_keys: Option<BTreeMap<String, key::Written>>,
+    limits: Option<Limits>,
+    render: Option<render::Policy>,
 }
 
 /// What becomes of an image that no entry covers.
@@ -69,8 +70,12 @@ pub fn load(env: &Env) -> Result<Config, Problems> {
     };
 
     let mut problems = Problems::default();
-    let entries = problems.take(entry::check_all(file.registries, name, &around));
-    let keys = (file.cosign_keys.into_iter())
+    let entries = problems.take(entry::check_all(
+        file.registries.unwrap_or_default(),
+        name,
+        &around,
+    ));
+    let keys = (file.cosign_keys.unwrap_or_default().into_iter())
         .filter_map(|(key_name, key)| {
             let place = format!("{name}: cosignKeys.{key_name}");
             Some((key_name, problems.take(key.check(&place, base))?))
@@ -83,8 +88,8 @@ pub fn load(env: &Env) -> Result<Config, Problems> {
         None => DockerConfig::of_user(env),
     };
     problems.or(Config {
-        limits: file.limits,
-        render: file.render,
+        limits: file.limits.unwrap_or_default(),
+        render: file.render.unwrap_or_default(),
         entries: entries.unwrap_or_default(),
         unlisted: file.unlisted_registries,
         docker,

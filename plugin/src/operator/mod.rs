@@ -12,7 +12,7 @@ mod summary;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use credential::{Cloud, Login, Secret, Source};
+pub(crate) use credential::{Cloud, Ecr, Login, Secret, Source};
 pub(crate) use key::CosignKey;
 pub(crate) use route::{Route, Transport, is_loopback};
 pub use summary::Summary;

@@ -66,18 +66,27 @@ impl Prefix {
         self.host.contains('*')
     }
 
-    /// As for the kubelet, `*` stands for one label of the host.
+    /// As for the kubelet, `*` stands for one label of the host, or part of one.
     pub fn covers(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.host.split('.'), other.host.split('.'));
         let rest = other.path.strip_prefix(&self.path);
         ours.clone().count() == theirs.clone().count()
-            && ours.zip(theirs).all(|(a, b)| a == "*" || a == b)
+            && ours.zip(theirs).all(|(a, b)| label_covers(a, b))
             && (self.path.is_empty() || rest.is_some_and(|r| r.is_empty() || r.starts_with('/')))
     }
 
     /// Higher for the narrower of two prefixes that cover one repository.
     pub fn rank(&self) -> (bool, usize) {
         (!self.has_wildcard(), self.path.len())
+    }
+}
+
+fn label_covers(pattern: &str, label: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => label
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == label,
     }
 }
 

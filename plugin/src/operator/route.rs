@@ -38,7 +38,7 @@ pub struct Transport {
     pub http_proxy: Option<Secret>,
     pub https_proxy: Option<Secret>,
     pub no_proxy: Option<String>,
-    /// For one request.
+    /// How long a server may be silent.
     pub timeout: Duration,
 }
 
@@ -49,7 +49,7 @@ impl Transport {
         http_proxy: None,
         https_proxy: None,
         no_proxy: None,
-        timeout: Duration::from_secs(30),
+        timeout: Duration::from_secs(15),
     };
 }
 

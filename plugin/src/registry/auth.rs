@@ -3,26 +3,17 @@
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::header::WWW_AUTHENTICATE;
 use tokio::time::Instant;
-use url::Url;
 
 use super::cache::lock;
+use super::challenge::Challenge;
 use super::exchange::Repository;
 use super::http::{Reply, Request};
-use super::token::Realm;
-use super::zone::Zone;
 use super::{Error, ErrorKind};
 use crate::operator::{Login, Source};
 
 /// How long a login that worked is tried before the ones ahead of it, which were refused.
 const PREFERENCE: Duration = Duration::from_secs(300);
-
-#[derive(Clone, PartialEq, Eq)]
-pub enum Challenge {
-    Basic,
-    Bearer(Realm),
-}
 
 /// Who a request is sent as. `None` is nobody.
 pub type Identity<'a> = Option<(&'a Source, &'a Login)>;
@@ -39,28 +30,29 @@ impl Repository {
         self.wallet(self.route.sources.first())
             .expect(&self.route.repository);
         let remembered = lock(&self.host.challenge).clone();
+        let mut denial = None;
         if let Some(challenge) = &remembered {
-            let result = Box::pin(self.try_sources(request, challenge)).await;
-            // A failed token request forgets the challenge, which may have been out of date.
-            if !result
-                .as_ref()
-                .is_err_and(|it| it.kind == ErrorKind::Denied)
-                || lock(&self.host.challenge).as_ref() == Some(challenge)
-            {
-                return result;
+            match Box::pin(self.try_sources(request, challenge)).await {
+                // The challenge may be out of date, or another repository's.
+                Err(error) if error.kind == ErrorKind::Denied => denial = Some(error),
+                result => return result,
             }
         }
         let reply = self.send_own(request.clone()).await?;
         let mut challenge = self.own_challenge(&reply);
-        if challenge.is_none() && hides(&reply) && !self.route.sources.is_empty() {
+        if challenge.is_none() && self.hides(&reply) && !self.route.sources.is_empty() {
             // Some registries tell a stranger that there is nothing, and challenge only here.
             let ping = Request::new(Method::GET, self.route.api.clone());
             challenge = self.own_challenge(&self.send_own(ping).await?);
         }
-        match challenge {
-            Some(challenge) => Box::pin(self.try_sources(request, &challenge)).await,
-            None if reply.is_refusal() => Err(self.denied(&[], &reply.outcome())),
-            None => Ok(reply),
+        match (challenge, denial) {
+            (Some(challenge), Some(denial)) if Some(&challenge) == remembered.as_ref() => {
+                Err(denial)
+            }
+            (Some(challenge), _) => Box::pin(self.try_sources(request, &challenge)).await,
+            (None, Some(denial)) if self.hides(&reply) => Err(denial),
+            (None, _) if self.refuses(&reply) => Err(self.denied(&[], &reply.outcome())),
+            (None, _) => Ok(reply),
         }
     }
 
@@ -100,7 +92,9 @@ impl Repository {
                 },
                 Tried::Answered(Answer::Reply(reply)) => {
                     if tried > 0 {
-                        client.preferred.put(self.access, (index, Instant::now()));
+                        client
+                            .preferred
+                            .put(self.access, (index, Instant::now()), 1);
                     }
                     for source in refused {
                         tracing::warn!("`{}` refused the login from {source}", self.host_name());
@@ -166,7 +160,7 @@ impl Repository {
             answer = self.answer_once(request, &other, identity).await?;
         }
         Ok(match answer {
-            Answer::Reply(reply) if reply.is_refusal() => Answer::Refused(reply.outcome()),
+            Answer::Reply(reply) if self.refuses(&reply) => Answer::Refused(reply.outcome()),
             answer => answer,
         })
     }
@@ -183,66 +177,6 @@ impl Repository {
             }
             (Challenge::Bearer(realm), _) => self.send_with_token(request, realm, identity).await,
         }
-    }
-
-    /// Sends to the registry. A host that it redirects to is answered as nobody.
-    pub async fn send_own(&self, request: Request) -> Result<Reply, Error> {
-        let reply = self.exchange(request.clone(), Zone::Loopback).await?;
-        if !self.is_own(&reply.url)
-            && let Some((Challenge::Bearer(realm), scope)) = self.challenge(&reply)
-            && let Ok(token) = self.fetch_token(&realm, scope.as_slice(), None).await?
-        {
-            let url = reply.url.clone();
-            let request = Request { url, ..request }.bearer(&token.secret);
-            return self.exchange(request, self.reach_of(&reply)).await;
-        }
-        Ok(reply)
-    }
-
-    /// Reads, and remembers, a challenge of the registry itself.
-    fn own_challenge(&self, reply: &Reply) -> Option<Challenge> {
-        let (challenge, _) = self.challenge(reply).filter(|_| self.is_own(&reply.url))?;
-        *lock(&self.host.challenge) = Some(challenge.clone());
-        Some(challenge)
-    }
-
-    /// The best challenge of a 401, with its scope.
-    fn challenge(&self, reply: &Reply) -> Option<(Challenge, Option<String>)> {
-        let headers = reply.headers.get_all(WWW_AUTHENTICATE).iter();
-        let offered = headers
-            .filter(|_| reply.status == 401)
-            .filter_map(|header| header.to_str().ok())
-            .flat_map(|header| http_auth::ChallengeParser::new(header).flatten());
-        let mut basic = None;
-        for offer in offered {
-            let parameter = |name: &str| {
-                let found = offer
-                    .params
-                    .iter()
-                    .find(|it| it.0.eq_ignore_ascii_case(name));
-                found.map(|(_, value)| value.to_unescaped())
-            };
-            if offer.scheme.eq_ignore_ascii_case("basic") {
-                basic = Some((Challenge::Basic, None));
-            } else if offer.scheme.eq_ignore_ascii_case("bearer")
-                && let Some(url) = parameter("realm").and_then(|it| Url::parse(&it).ok())
-            {
-                let reach = match url.origin() == reply.url.origin() && self.is_own(&url) {
-                    true => Zone::Loopback,
-                    false => self.reach_of(reply),
-                };
-                let service = parameter("service");
-                return Some((
-                    Challenge::Bearer(Realm {
-                        url,
-                        service,
-                        reach,
-                    }),
-                    parameter("scope"),
-                ));
-            }
-        }
-        basic
     }
 
     fn denied(&self, refused: &[&Source], outcome: &str) -> Error {
@@ -272,9 +206,4 @@ enum Tried {
     /// The source did not work.
     Failed(Error),
     Answered(Answer),
-}
-
-/// Whether better rights might get another reply.
-pub fn hides(reply: &Reply) -> bool {
-    reply.is_refusal() || reply.status == 404
 }

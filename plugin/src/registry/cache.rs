@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
@@ -30,31 +29,77 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     }
 }
 
-/// Holds the `N` values that were used last.
-pub struct Recent<K, V, const N: usize>(Mutex<LruCache<K, V>>);
+/// Holds the values that were used last, up to a total weight of `N`.
+pub struct Recent<K, V, const N: usize>(Mutex<Weighed<K, V>>);
+
+struct Weighed<K, V> {
+    values: LruCache<K, (V, usize)>,
+    total: usize,
+}
+
+impl<K: Hash + Eq, V> Weighed<K, V> {
+    fn put(&mut self, key: K, value: V, weight: usize, most: usize) {
+        self.total += weight;
+        self.total -= self.values.put(key, (value, weight)).map_or(0, |old| old.1);
+        while self.total > most
+            && let Some((_, (_, weight))) = self.values.pop_lru()
+        {
+            self.total -= weight;
+        }
+    }
+}
 
 impl<K: Hash + Eq, V, const N: usize> Default for Recent<K, V, N> {
     fn default() -> Self {
-        // A bounded one would allocate all its room at once.
-        let mut cache = LruCache::unbounded();
-        cache.resize(NonZeroUsize::new(N).unwrap_or(NonZeroUsize::MIN));
-        Self(Mutex::new(cache))
+        Self(Mutex::new(Weighed {
+            values: LruCache::unbounded(),
+            total: 0,
+        }))
     }
 }
 
 impl<K: Hash + Eq, V: Clone, const N: usize> Recent<K, V, N> {
     pub fn get(&self, key: &K) -> Option<V> {
-        lock(&self.0).get(key).cloned()
+        lock(&self.0)
+            .values
+            .get(key)
+            .map(|(value, _)| value.clone())
     }
 
-    pub fn put(&self, key: K, value: V) {
-        lock(&self.0).put(key, value);
+    pub fn put(&self, key: K, value: V, weight: usize) {
+        lock(&self.0).put(key, value, weight, N);
     }
 
+    /// A new value weighs one.
     pub fn get_or_default(&self, key: K) -> V
     where
         V: Default,
     {
-        lock(&self.0).get_or_insert(key, V::default).clone()
+        let mut held = lock(&self.0);
+        if let Some((value, _)) = held.values.get(&key) {
+            return value.clone();
+        }
+        let value = V::default();
+        held.put(key, value.clone(), 1, N);
+        value
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_make_room_by_weight() {
+        let recent = Recent::<char, (), 5>::default();
+        for key in ['a', 'a', 'b', 'c'] {
+            recent.put(key, (), 1);
+        }
+        recent.get(&'a');
+        recent.put('d', (), 4);
+        let held: String = ('a'..='d')
+            .filter(|key| recent.get(key).is_some())
+            .collect();
+        assert_eq!(held, "ad");
     }
 }

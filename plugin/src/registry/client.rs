@@ -14,7 +14,7 @@ use super::exchange::Repository;
 use super::host::Host;
 use super::http::Http;
 use super::login::Logins;
-use super::token::Wallet;
+use super::wallet::Wallet;
 use super::{Error, Project, Verdict};
 use crate::image::{Digest, Tag};
 use crate::operator::{Config, CosignKey, Operator, Route, Source};
@@ -36,7 +36,8 @@ pub(super) struct Shared {
     wallets: Recent<(Origin, Option<Source>), Arc<Wallet>, 256>,
     /// Which source last worked after others did not, and when.
     pub preferred: Recent<Access, (usize, Instant), 4096>,
-    pub contents: Recent<(Access, Digest), Arc<Content>, 30_000>,
+    /// An image and an entry of an index each weigh one, which is some 350 bytes.
+    pub contents: Recent<(Access, Digest), Arc<Content>, 40_000>,
     pub signed: Recent<(Access, Digest, CosignKey), (), 4096>,
     counts: Mutex<BTreeMap<String, BTreeMap<&'static str, u64>>>,
 }

@@ -111,7 +111,11 @@ impl Repository {
         }
         let fetch = || async {
             let content = Arc::new(self.fetch_content(digest).await?);
-            known.put(key.clone(), content.clone());
+            let children = match &*content {
+                Content::Index(children) => children.len(),
+                Content::Image(_) | Content::Artifact => 0,
+            };
+            known.put(key.clone(), content.clone(), 1 + children);
             Ok(content)
         };
         self.session.contents.get(key.clone(), fetch).await

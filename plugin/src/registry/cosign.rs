@@ -5,7 +5,6 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::exchange::Repository;
-use super::http::Request;
 use super::manifest::{Descriptor, Manifest};
 use super::tags::next_page;
 use super::{Error, ErrorKind, Verdict};
@@ -56,7 +55,7 @@ impl Repository {
         Ok(Verdict::Refused(match finding {
             // Only this is for good: a signature may be pushed a moment after its image.
             Finding::Signed => {
-                known.put(question, ());
+                known.put(question, (), 1);
                 return Ok(Verdict::Signed);
             }
             Finding::Nothing => "it has no signature".into(),
@@ -124,10 +123,10 @@ impl Repository {
         Ok(best)
     }
 
-    /// From the referrers API, or from the tag that stands in for it.
+    /// From the referrers API, and from the tag that stands in for it.
     async fn referrers(&self, digest: &Digest) -> Result<Vec<Descriptor>, Error> {
-        let mut request = Request::new(Method::GET, self.url(&format!("referrers/{digest}")));
-        request.limit = self.document_limit();
+        let mut request =
+            self.manifest_request(Method::GET, self.url(&format!("referrers/{digest}")));
         let mut referrers = Vec::new();
         for _ in 0..MOST_REFERRER_PAGES {
             let reply = match self.request(&request).await {
@@ -145,11 +144,9 @@ impl Repository {
                 None => break,
             }
         }
-        // Also where the API lists nothing: the registry may have gained it after the signing.
-        if referrers.is_empty() {
-            let index = self.attached(digest, "").await?;
-            referrers = index.and_then(|it| it.manifests).unwrap_or_default();
-        }
+        // Also where there is an API: the registry may have gained it after the signing.
+        let index = self.attached(digest, "").await?;
+        referrers.extend(index.and_then(|it| it.manifests).unwrap_or_default());
         Ok(referrers)
     }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
-use super::auth::Challenge;
 use super::cache::lock;
+use super::challenge::Challenge;
 use super::http::Reply;
 
 const REQUESTS_AT_ONCE: usize = 64;

@@ -1,21 +1,17 @@
 //! One HTTP request, with no redirect and no retry.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Method, NoProxy, Proxy, StatusCode, redirect};
+use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
-use tokio::sync::OnceCell;
 use url::Url;
 
-use super::cache::Recent;
-use super::zone::{OutOfBounds, Resolver, Zone};
+use super::pool::Pools;
+use super::zone::{OutOfBounds, Zone};
 use super::{Error, ErrorKind};
-use crate::operator::{Login, Secret, Transport, is_loopback};
+use crate::operator::{Login, Secret, Transport};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Of an error or a token.
 const SMALL_BODY: u64 = 64 << 10;
 
@@ -24,7 +20,7 @@ pub struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
-    pub body: Option<String>,
+    pub body: Option<Bytes>,
     /// The most bytes that a good reply may have, and what to tell who meets it.
     pub limit: (u64, &'static str),
 }
@@ -43,7 +39,7 @@ impl Request {
     pub fn form(url: Url, fields: &[(&str, &str)]) -> Self {
         let mut form = url::form_urlencoded::Serializer::new(String::new());
         Self {
-            body: Some(form.extend_pairs(fields).finish()),
+            body: Some(form.extend_pairs(fields).finish().into()),
             ..Self::new(Method::POST, url)
         }
         .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
@@ -99,10 +95,6 @@ impl Reply {
         })
     }
 
-    pub fn is_refusal(&self) -> bool {
-        matches!(self.status.as_u16(), 401 | 403)
-    }
-
     /// The registry's own name for the fault. Its free text could echo a credential.
     pub fn code(&self) -> Option<String> {
         let body: serde_json::Value = serde_json::from_slice(&self.body).ok()?;
@@ -140,25 +132,8 @@ impl From<Error> for Failure {
     }
 }
 
-/// What a connection pool is made from.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Pool {
-    /// `None` for plain HTTP, which need not wait for the system's roots to load.
-    tls: Option<Tls>,
-    proxy: Option<(Secret, Option<String>)>,
-    innermost: Zone,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Tls {
-    ca: Option<Arc<str>>,
-    insecure: bool,
-}
-
 #[derive(Default)]
-pub struct Http {
-    pools: Recent<Pool, Arc<OnceCell<reqwest::Client>>, 32>,
-}
+pub struct Http(Pools);
 
 impl Http {
     /// Connects to nothing further in than `innermost`.
@@ -170,10 +145,9 @@ impl Http {
     ) -> Result<Reply, Failure> {
         let url = &request.url;
         check_zone(url, innermost)?;
-        let client = self.client(Pool::new(url, transport, innermost)).await?;
-        let mut builder = (client.request(request.method.clone(), url.clone()))
-            .headers(request.headers.clone())
-            .timeout(transport.timeout);
+        let client = self.0.client(url, transport, innermost).await?;
+        let mut builder =
+            (client.request(request.method.clone(), url.clone())).headers(request.headers.clone());
         if let Some(body) = &request.body {
             builder = builder.body(body.clone());
         }
@@ -211,84 +185,6 @@ impl Http {
             zone: Zone::of_url(url).max(peer.min(Zone::Private)),
         })
     }
-
-    async fn client(&self, pool: Pool) -> Result<reqwest::Client, Error> {
-        let cell = self.pools.get_or_default(pool.clone());
-        let built = cell.get_or_try_init(|| async {
-            // Loading the system's roots takes milliseconds.
-            let built = tokio::task::spawn_blocking(|| pool.build()).await;
-            built
-                .map_err(|error| error.to_string())?
-                .map_err(|error| root_cause(&error))
-        });
-        built.await.cloned().map_err(|cause| {
-            Error::new(
-                ErrorKind::Forbidden,
-                format!("cannot set up a connection: {cause}"),
-                "check the CA certificates and the proxy's address",
-            )
-        })
-    }
-}
-
-impl Pool {
-    fn new(url: &Url, transport: &Transport, innermost: Zone) -> Self {
-        let secure = url.scheme() == "https";
-        let proxy = match secure {
-            true => &transport.https_proxy,
-            false => &transport.http_proxy,
-        };
-        let proxy = proxy.clone().filter(|_| !is_loopback(url));
-        let secure_proxy = (proxy.as_ref()).is_some_and(|it| it.expose().starts_with("https:"));
-        Self {
-            tls: (secure || secure_proxy).then(|| Tls {
-                ca: transport.ca.clone(),
-                insecure: transport.insecure,
-            }),
-            proxy: proxy.map(|proxy| (proxy, transport.no_proxy.clone())),
-            innermost,
-        }
-    }
-
-    fn build(self) -> reqwest::Result<reqwest::Client> {
-        install_crypto();
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("digestpin/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            // Finds a dead connection, on which every request would otherwise wait.
-            .http2_keep_alive_interval(CONNECT_TIMEOUT)
-            .http2_keep_alive_timeout(CONNECT_TIMEOUT)
-            .no_proxy();
-        builder = match self.tls {
-            None => builder.tls_certs_only([]),
-            Some(Tls { ca, insecure }) => builder
-                .tls_certs_merge(Certificate::from_pem_bundle(
-                    ca.unwrap_or_default().as_bytes(),
-                )?)
-                .tls_danger_accept_invalid_certs(insecure),
-        };
-        let mut resolver = Resolver {
-            innermost: self.innermost,
-            proxy: None,
-        };
-        if let Some((address, exceptions)) = &self.proxy {
-            let exceptions = exceptions.as_deref().and_then(NoProxy::from_string);
-            builder = builder.proxy(Proxy::all(address.expose())?.no_proxy(exceptions));
-            let address = address.expose().parse::<http::Uri>().ok();
-            resolver.proxy = address.and_then(|address| address.host().map(Into::into));
-        }
-        builder.dns_resolver(resolver).build()
-    }
-}
-
-/// Makes ring the process's provider for TLS. Any call after the first does nothing.
-#[expect(
-    deprecated,
-    reason = "it lacks post-quantum key exchange, but builds quickly and statically"
-)]
-pub fn install_crypto() {
-    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 pub fn check_zone(url: &Url, innermost: Zone) -> Result<(), Error> {

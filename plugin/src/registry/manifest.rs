@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use reqwest::Method;
 use reqwest::header::ACCEPT;
 use serde::Deserialize;
+use url::Url;
 
 use super::exchange::Repository;
 use super::http::{Reply, Request};
@@ -76,13 +77,13 @@ impl Repository {
     /// `None` when it takes a GET to know: a HEAD has no body to say what its status means.
     async fn head(&self, reference: &str) -> Result<Option<Digest>, Error> {
         let reply = self
-            .request(&self.manifest_request(Method::HEAD, reference))
+            .request(&self.manifest_request(Method::HEAD, self.manifest_url(reference)))
             .await?;
         Ok(stated_digest(&reply).filter(|_| reply.status == 200))
     }
 
     pub async fn get_manifest(&self, reference: &str) -> Result<Reply, Error> {
-        self.request(&self.manifest_request(Method::GET, reference))
+        self.request(&self.manifest_request(Method::GET, self.manifest_url(reference)))
             .await
     }
 
@@ -115,8 +116,12 @@ impl Repository {
         self.verified(self.request(&request).await?, digest)
     }
 
-    fn manifest_request(&self, method: Method, reference: &str) -> Request {
-        let mut request = Request::new(method, self.url(&format!("manifests/{reference}")));
+    fn manifest_url(&self, reference: &str) -> Url {
+        self.url(&format!("manifests/{reference}"))
+    }
+
+    pub fn manifest_request(&self, method: Method, url: Url) -> Request {
+        let mut request = Request::new(method, url);
         request.limit = self.document_limit();
         request.header(ACCEPT, MEDIA_TYPES)
     }
@@ -126,7 +131,7 @@ impl Repository {
         (self.config.limits.response_bytes, remedy)
     }
 
-    pub fn document_limit(&self) -> (u64, &'static str) {
+    fn document_limit(&self) -> (u64, &'static str) {
         let remedy = "push the image with a smaller manifest and config";
         self.response_limit().min((DOCUMENT_BYTES, remedy))
     }

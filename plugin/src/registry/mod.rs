@@ -1,11 +1,18 @@
 //! Asks OCI registries.
 //!
-//! A question goes down through `project` (asked once a session), `manifest`, `tags` or `cosign`
-//! (what to request), `auth` with `token` and `login` (as whom), `exchange` with `host` (retries,
-//! redirects and pacing) and `http` with `zone` (one request).
+//! A question passes down through these, each with one job:
+//!
+//! | Modules | Decide |
+//! |---|---|
+//! | `client`, `project` | Whether it may be asked, and whether it has been already |
+//! | `manifest`, `content`, `tags`, `cosign` | What to request |
+//! | `auth`, `challenge`, `token`, `wallet`, `login` | As whom |
+//! | `exchange`, `host` | When, how often, and where a redirect may lead |
+//! | `http`, `pool`, `trust`, `zone` | Over which connection |
 
 mod auth;
 mod cache;
+mod challenge;
 mod client;
 mod content;
 mod cosign;
@@ -16,12 +23,15 @@ mod http;
 mod interface;
 mod login;
 mod manifest;
+mod pool;
 mod project;
 mod tags;
 mod token;
+mod trust;
+mod wallet;
 mod zone;
 
 pub use client::{Access, Client, Session};
-pub use http::install_crypto;
 pub use interface::{Build, Error, ErrorKind, Registry, Verdict};
 pub use project::Project;
+pub use trust::install_crypto;

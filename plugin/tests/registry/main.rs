@@ -1,5 +1,13 @@
 //! The registry client and the operator's settings, against servers on loopback.
 
+mod cloud;
+mod cosign;
+mod distribution;
+mod faults;
 mod logins;
+mod network;
+mod quirks;
 mod resolving;
+mod settings;
 mod support;
+mod tenancy;

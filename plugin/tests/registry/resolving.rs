@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use digestpin_plugin::image::{Digest, Name, Platform};
 use digestpin_plugin::registry::{ErrorKind, Project, Registry as _};
-use digestpin_testkit::faulty::{
-    Auth, Certificates, Fault, Image, Registry, Reply, Server, digest_of,
-};
+use digestpin_testkit::faulty::{Auth, Fault, Image, Registry, Reply, Server, digest_of};
 use futures::future::{join_all, try_join_all};
 use serde_json::json;
 
@@ -269,82 +267,6 @@ async fn a_cycle_over_300_repositories_shares_its_tokens() {
     cycle().await;
     assert_eq!(cycle().await, 300, "the tokens are still good");
 
-    tokio::time::pause();
-    tokio::time::advance(Duration::from_secs(300)).await;
-    tokio::time::resume();
+    let_pass(300).await;
     assert_eq!(cycle().await, 315, "a token serves twenty repositories");
-}
-
-#[tokio::test]
-async fn a_private_ca_is_trusted_once_it_is_given_and_http2_is_spoken() {
-    let certificates = Certificates::generate();
-    let registry = Registry::start_with(Some(&certificates));
-    let (digest, image) = (registry.push("app", "1"), registry.name("app:1"));
-    let entry = |field: &str, value| json!({"prefix": registry.host(), "api_url": registry.url(), field: value});
-
-    let other = Site::with_entry(entry("ca_data", json!(Certificates::generate().ca)));
-    assert_fails(
-        pin(&other.client(), &image).await,
-        ErrorKind::Unavailable,
-        "give its CA in `ca_file`",
-    );
-    let by_argo_cd =
-        json!({"tlsDirectory": "tls", "registries": [entry("insecure", json!(false))]});
-    for site in [
-        Site::with_entry(entry("ca_data", json!(certificates.ca))),
-        Site::with_entry(json!({"prefix": registry.host(), "ca_file": "tls/127.0.0.1"})),
-        Site::with_entry(entry("insecure", json!(true))),
-        Site::new(&by_argo_cd.to_string()),
-    ] {
-        site.write("tls/127.0.0.1", &certificates.ca);
-        assert_eq!(pin(&site.client(), &image).await.as_ref(), Ok(&digest));
-        assert_eq!(registry.take_requests()[0].version, http::Version::HTTP_2);
-    }
-}
-
-#[tokio::test]
-async fn a_mirror_answers_for_every_spelling_and_gets_no_upstream_login() {
-    let mirror = Registry::start();
-    let digest = mirror.push("hub/library/nginx", "1");
-    let site = Site::with_entry(
-        json!({"prefix": "docker.io", "api_url": format!("{}/v2/hub", mirror.url())}),
-    );
-    site.write(
-        "config.json",
-        docker_config(&[("https://index.docker.io/v1/", "me:upstream")]),
-    );
-    for image in [
-        "nginx:1",
-        "index.docker.io/library/nginx:1",
-        "registry-1.docker.io/library/nginx:1",
-    ] {
-        assert_eq!(pin(&site.client(), image).await.as_ref(), Ok(&digest));
-    }
-    assert_eq!(
-        mirror.count("/v2/hub/library/nginx/manifests/1?ns=docker.io"),
-        3
-    );
-
-    mirror.require(Auth::basic("me:upstream"));
-    assert_fails(
-        pin(&site.client(), "nginx:1").await,
-        ErrorKind::Denied,
-        "wants a login",
-    );
-}
-
-#[tokio::test]
-async fn the_fault_proxy_passes_requests_on_until_it_is_told_to_fail() {
-    let registry = Registry::start();
-    registry.require(Auth::token(Some("me:pw")));
-    let (digest, proxy) = (registry.push("app", "1"), Server::proxy(&registry.host()));
-    let site = Site::with_login(&proxy.host(), "me:pw");
-    let (client, image) = (site.client(), format!("{}/app:1", proxy.host()));
-    assert_eq!(pin(&client, &image).await, Ok(digest));
-    assert_eq!(
-        (proxy.count(""), proxy.count("/token")),
-        (registry.count(""), 1)
-    );
-    proxy.fail("", Fault::outage());
-    assert_fails(pin(&client, &image).await, ErrorKind::Unavailable, "503");
 }

@@ -1,10 +1,12 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use digestpin_plugin::image::Reference;
 use digestpin_plugin::operator::Operator;
 use digestpin_plugin::registry::{Client, Error, ErrorKind, Project, Registry as _};
+use digestpin_testkit::faulty::{Auth, Registry, Reply};
 use serde_json::{Value, json};
 
 /// An operator's directory, which is also its Docker config's.
@@ -135,4 +137,30 @@ pub fn assert_fails<T: std::fmt::Debug>(
     assert_eq!(error.kind, kind, "{message}");
     assert!(message.contains(text), "{message}");
     message
+}
+
+/// A registry with `app:1`, the image's full name, and the answer to expect for it.
+pub fn registry_with_app(auth: Auth) -> (Registry, String, Result<String, Error>) {
+    let registry = Registry::start();
+    registry.require(auth);
+    let (image, digest) = (registry.name("app:1"), registry.push("app", "1"));
+    (registry, image, Ok(digest))
+}
+
+/// A 401 that names a token service.
+pub fn challenge(realm: &str) -> Reply {
+    Reply::error(401, "UNAUTHORIZED").with("www-authenticate", &format!("Bearer realm=\"{realm}\""))
+}
+
+/// Moves the client's clock on. Servers keep their own.
+pub async fn let_pass(seconds: u64) {
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(seconds)).await;
+    tokio::time::resume();
+}
+
+/// A new key of cosign's kind, in PEM.
+pub fn public_key() -> String {
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
+    key.unwrap().public_key_pem()
 }

@@ -17,4 +17,3 @@ pub use message::{Reply, Request};
 pub use registry::{Auth, Registry};
 pub use server::{Fault, Server};
 pub use store::{Image, digest_of};
-pub use tls::Certificates;

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::store::Repository;
-use super::{Certificates, Image, Reply, Request, Server};
+use super::{Image, Reply, Request, Server};
+use crate::http::Tls;
 
 /// Who may pull. A login is `user:password`.
 #[derive(Clone, Debug, Default)]
@@ -70,7 +71,7 @@ impl Registry {
     }
 
     /// With TLS and HTTP/2, if given certificates.
-    pub fn start_with(tls: Option<&Certificates>) -> Self {
+    pub fn start_with(tls: Option<&Tls>) -> Self {
         let state = Arc::<Mutex<State>>::default();
         let served = state.clone();
         let server = Server::start_with(tls, move |request| lock(&served).reply(request));

@@ -11,8 +11,9 @@ use axum::response::Response;
 use futures::{StreamExt, stream};
 use tokio::sync::oneshot;
 
-use super::tls::{TlsListener, provider};
-use super::{Certificates, Reply, Request};
+use super::tls::{TlsListener, acceptor, provider};
+use super::{Reply, Request};
+use crate::http::Tls;
 
 type Handler = dyn Fn(Request) -> Pin<Box<dyn Future<Output = Reply> + Send>> + Send + Sync;
 type Rewrite = dyn Fn(&Request, Reply) -> Reply + Send + Sync;
@@ -79,7 +80,7 @@ impl Server {
 
     /// With TLS and HTTP/2, if given certificates.
     pub fn start_with(
-        tls: Option<&Certificates>,
+        tls: Option<&Tls>,
         handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> Self {
         Self::spawn(
@@ -127,8 +128,8 @@ impl Server {
         Self::spawn(None, Box::new(handler))
     }
 
-    fn spawn(tls: Option<&Certificates>, handler: Box<Handler>) -> Self {
-        let acceptor = tls.map(|tls| tls.acceptor().expect("the certificates are valid"));
+    fn spawn(tls: Option<&Tls>, handler: Box<Handler>) -> Self {
+        let acceptor = tls.map(|tls| acceptor(tls).expect("the certificates are valid"));
         let shared = Arc::new(Shared {
             scheme: if tls.is_some() { "https" } else { "http" },
             handler,

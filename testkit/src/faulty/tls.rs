@@ -1,51 +1,24 @@
-//! TLS from a private CA.
+//! Serves TLS.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-/// A new CA, and a certificate from it for loopback. All are PEM.
-#[derive(Clone)]
-pub struct Certificates {
-    pub ca: String,
-    pub certificate: String,
-    pub key: String,
-}
+use crate::http::Tls;
 
-impl Certificates {
-    pub fn generate() -> Self {
-        let generate = || -> Result<Self, rcgen::Error> {
-            let mut ca = CertificateParams::default();
-            ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-            ca.distinguished_name
-                .push(DnType::CommonName, "digestpin test CA");
-            let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
-            let key = KeyPair::generate()?;
-            let server = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
-            Ok(Self {
-                ca: ca.pem(),
-                certificate: server.signed_by(&key, &ca)?.pem(),
-                key: key.serialize_pem(),
-            })
-        };
-        generate().expect("the parameters are valid")
-    }
-
-    pub(super) fn acceptor(&self) -> anyhow::Result<TlsAcceptor> {
-        let mut config = rustls::ServerConfig::builder_with_provider(provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(
-                vec![CertificateDer::from_pem_slice(self.certificate.as_bytes())?],
-                PrivateKeyDer::from_pem_slice(self.key.as_bytes())?,
-            )?;
-        config.alpn_protocols = vec!["h2".into(), "http/1.1".into()];
-        Ok(Arc::new(config).into())
-    }
+pub(super) fn acceptor(tls: &Tls) -> anyhow::Result<TlsAcceptor> {
+    let mut config = rustls::ServerConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(
+            vec![CertificateDer::from_pem_slice(tls.certificate.as_bytes())?],
+            PrivateKeyDer::from_pem_slice(tls.key.as_bytes())?,
+        )?;
+    config.alpn_protocols = vec!["h2".into(), "http/1.1".into()];
+    Ok(Arc::new(config).into())
 }
 
 #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]

@@ -1,5 +1,7 @@
 //! Gets a login from a program or a cloud, and keeps it while it lasts.
 
+mod cloud;
+mod context;
 mod program;
 
 use std::sync::Arc;
@@ -66,9 +68,10 @@ impl Repository {
             }
         }
         // A login is renewed early, so the old one is worth a try while renewals fail.
-        match (&kept.issued, &kept.failure) {
-            (_, Some((error, _))) if was_refused || kept.issued.is_none() => Err(error.clone()),
-            (issued, _) => Ok(issued.as_ref().and_then(|(issued, _)| issued.login.clone())),
+        let login = (kept.issued.as_ref()).and_then(|(issued, _)| issued.login.clone());
+        match &kept.failure {
+            Some((error, _)) if was_refused || login.is_none() => Err(error.clone()),
+            _ => Ok(login),
         }
     }
 
@@ -85,10 +88,16 @@ impl Repository {
                 login: Some(program::script(source, path, &self.config).await?),
                 renew_after: *lifetime,
             }),
-            Source::Cloud(_) => Err(Error::unavailable(
-                "cloud identity is not built yet",
-                "use `ext:`",
-            )),
+            Source::Cloud(cloud) => cloud::issue(cloud, self).await.map_err(|error| {
+                let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+                // Further down are parsers, which quote what they read.
+                let ours = causes.filter(|cause| cause.is::<reqsign::Error>());
+                let causes: Vec<_> = ours.map(ToString::to_string).collect();
+                Error::unavailable(
+                    format!("{source} gave no login: {}", causes.join(": ")),
+                    "have the operator give the pod an identity that may pull, as docs/registries.md describes",
+                )
+            }),
         }
     }
 }
