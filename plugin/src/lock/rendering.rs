@@ -45,8 +45,10 @@ impl Lock {
         let repeated = self
             .render(&situation.source, &situation.revision)
             .filter(|_| situation.is_current && !may_move && !is_free);
-        if let Some(pin) =
-            restored.or(repeated.and_then(|render| Pinned::find(&render.pins, &entry.id)))
+        // The record goes first even in a rollback, since the sync may have begun on the cached render.
+        if let Some(pin) = repeated
+            .and_then(|render| Pinned::find(&render.pins, &entry.id))
+            .or(restored)
         {
             entry.pin.get_or_insert_with(|| pin.clone());
             return Some(pin.clone());

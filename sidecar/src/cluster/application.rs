@@ -1,5 +1,6 @@
 //! As much of Argo CD's Application as digestpin reads. The watcher holds thousands of these.
 
+use digestpin_plugin::image::Reference;
 use digestpin_plugin::lock::Mark;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -158,7 +159,7 @@ pub struct SyncResult {
     pub target: Target,
     /// The pinned images that the sync applied. Argo CD lists them from 3.1 on.
     #[serde(rename = "resources", deserialize_with = "applied_images")]
-    pub images: Vec<String>,
+    pub images: Vec<Reference>,
 }
 
 /// How the live resources differ from the render.
@@ -214,13 +215,15 @@ impl From<Vec<ResourceStatus>> for Drift {
     }
 }
 
-fn applied_images<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+fn applied_images<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Reference>, D::Error> {
     let applied = Vec::<ResourceStatus>::deserialize(from)?
         .into_iter()
         .filter(|resource| resource.status == "Synced");
-    let mut images: Vec<String> = applied
+    let images = applied
         .flat_map(|resource| resource.images)
-        .filter(|image| image.contains('@'))
+        .filter_map(|image| image.parse().ok());
+    let mut images: Vec<Reference> = images
+        .filter(|image: &Reference| image.digest.is_some())
         .collect();
     images.sort_unstable();
     images.dedup();

@@ -136,9 +136,7 @@ fn has_settings_of(source: &Source, requested: &Source, context: &Context) -> bo
     let (written, given) = (source.variables(), requested.variables());
     // `expand` knows only the variables that native sources get.
     let is_same = |(written, given): (&&str, &&str)| {
-        written == given
-            || context.under_argocd() && written.contains("ARGOCD_")
-            || written.contains("KUBE_")
+        context.expand(written) == *given || written.contains("KUBE_")
     };
     written.keys().eq(given.keys())
         && written.values().zip(given.values()).all(is_same)

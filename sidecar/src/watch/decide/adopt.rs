@@ -1,8 +1,7 @@
 //! Finds the renders that Argo CD is using.
 
-use digestpin_plugin::image::Digest;
-use digestpin_plugin::lock::{Lock, Pinned, Render};
-use digestpin_plugin::select::Pin;
+use digestpin_plugin::image::Reference;
+use digestpin_plugin::lock::{Lock, Render};
 
 use super::Plan;
 use crate::cluster::Application;
@@ -22,6 +21,7 @@ pub enum Standing {
 
 pub fn adopt(plan: &mut Plan, app: &Application) -> Standing {
     let lock = &mut plan.lock.spec;
+    believe_the_sync(lock, app);
     let sources: Vec<String> = app.spec.sources.ours().map(Source::fingerprint).collect();
     if app.status.sync.status == "Unknown" {
         // A failed comparison does not say which revision it tried.
@@ -45,7 +45,7 @@ pub fn adopt(plan: &mut Plan, app: &Application) -> Standing {
         plan.ask_now |= render.adopted && !is_compared;
         render.adopted = is_compared;
     }
-    believe_the_sync(lock, app);
+
     let is_recorded = |input: &Input| lock.render(&input.source, &input.revision).is_some();
     if lock.project == app.spec.project && inputs.iter().all(is_recorded) {
         Standing::Known
@@ -70,45 +70,47 @@ fn carry_over(lock: &mut Lock, input: &Input) {
     lock.renders.extend(carried);
 }
 
-/// Where the last sync applied an earlier pin in place of a recorded one, that is what the cache holds.
+/// Where the last sync applied another pin in place of a recorded one, that is what the cache holds.
 fn believe_the_sync(lock: &mut Lock, app: &Application) {
     let Some((state, ended)) = app.last_operation() else {
         return;
     };
     let result = &state.sync_result;
-    let is_applied = |digest: &Digest| {
-        result
+    let is_same = |a: &Reference, b: &Reference| a.name == b.name && a.digest == b.digest;
+    let was_synced = |render: &Render| {
+        render.after < Some(ended) && result.target.inputs.iter().any(|input| input.names(render))
+    };
+    let recorded = Render::pins_of(lock.renders.iter().filter(|render| was_synced(render)));
+    let is_recorded = |image: &Reference| {
+        recorded
+            .iter()
+            .flat_map(|pinned| &pinned.pin.images)
+            .any(|it| is_same(it, image))
+    };
+    for pinned in lock
+        .renders
+        .iter_mut()
+        .filter(|render| was_synced(render))
+        .flat_map(|render| &mut render.pins)
+    {
+        let chooses_tag = lock
             .images
             .iter()
-            .any(|image| image.ends_with(digest.as_str()))
-    };
-    let was_applied = |pin: &Pin| pin.digests().any(|(_, digest)| is_applied(digest));
-    for render in &mut lock.renders {
-        if !render.adopted
-            || render.after >= Some(ended)
-            || !result.target.inputs.iter().any(|input| input.names(render))
-        {
-            continue;
-        }
-        let recorded = render.pins.clone();
-        let is_recorded = |pin: &Pin| {
-            recorded.iter().any(|pinned| {
-                pin.digests()
-                    .any(|digest| pinned.pin.digests().any(|other| other == digest))
-            })
-        };
-        for pinned in render
-            .pins
+            .any(|entry| entry.id == pinned.id && entry.question.strategy.chooses_tag());
+        for image in pinned
+            .pin
+            .images
             .iter_mut()
-            .filter(|pinned| !was_applied(&pinned.pin))
+            .filter(|image| !result.images.iter().any(|it| is_same(it, image)))
         {
-            let mut earlier = lock
-                .history
-                .iter()
-                .rev()
-                .filter_map(|deployment| Pinned::find(&deployment.pins, &pinned.id));
-            if let Some(pin) = earlier.find(|pin| was_applied(pin) && !is_recorded(pin)) {
-                pinned.pin = pin.clone();
+            let stands_in = |it: &&Reference| {
+                it.name == image.name
+                    && (chooses_tag || it.tag.is_none() || it.tag == image.tag)
+                    && !is_recorded(it)
+            };
+            if let Some(applied) = result.images.iter().find(stands_in) {
+                image.tag = applied.tag.clone().or(image.tag.take());
+                image.digest.clone_from(&applied.digest);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use digestpin_plugin::lock::{Cause, Entry, Lock, Pinned, Render, Update};
+use digestpin_plugin::lock::{Cause, Entry, Lock, Mark, Pinned, Render, Update};
 use digestpin_plugin::select::fingerprint;
 use jiff::{SignedDuration, Timestamp};
 
@@ -38,10 +38,12 @@ pub struct Tries {
     last: Timestamp,
     /// A hard refresh was requested after the render was already on record.
     rendered_twice: bool,
+    /// The last whole sync after which a refresh has shown that drift is real.
+    compared_after: Option<Mark>,
 }
 
 /// The longest way to a deployment that has nothing wrong with it.
-const STEPS: u32 = 4;
+const STEPS: u32 = 5;
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
 /// Some Applications are never Synced. After a whole sync they get this long to become so.
 const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(10);
@@ -130,14 +132,11 @@ impl Step<'_> {
             .condition(&["ComparisonError", "InvalidSpecError", "UnknownError"])
             .unwrap_or("its sync status is Unknown");
         let lacks_image = lacks_image(self.lock());
-        if self.lock().update.is_some() && !lacks_image {
-            let is_same_again = is_rendered(self.lock()) && self.failed_sync().is_some();
-            self.attempt(Action::Refresh {
-                hard: true,
-                forget: !is_same_again && self.must_forget(),
-            });
-        } else if error.contains("(cached)") {
-            // Argo CD has stopped calling the plugin, for an hour, though the cause may be gone.
+        let is_due = self.lock().update.is_some() && !lacks_image;
+        if is_due && !(is_rendered(self.lock()) && self.failed_sync().is_some()) {
+            self.render();
+        } else if is_due || error.contains("(cached)") {
+            // Argo CD serves a cached error for an hour, though its cause may be gone.
             self.attempt(Action::Refresh {
                 hard: true,
                 forget: false,
@@ -220,17 +219,31 @@ impl Step<'_> {
             );
         }
         // A comparison that is already under way still believes in the last operation, and would
-        // self-heal to the new pins. A first refresh, which moves nothing, waits that one out. It is
-        // left out where it would start a sync of the old pins.
+        // self-heal to the new pins. A first refresh, which moves nothing, waits that one out.
         let could_self_heal = self.must_forget()
-            && !app.has_drift()
             && app
                 .last_operation()
                 .is_some_and(|(state, _)| state.succeeded());
-        self.attempt(Action::Refresh {
-            hard: !could_self_heal,
-            forget: self.must_forget(),
-        });
+        let last_sync = app.whole_syncs().pop().map(|sync| sync.mark);
+        if could_self_heal && !app.has_drift() {
+            self.attempt(Action::Refresh {
+                hard: false,
+                forget: true,
+            });
+        } else if could_self_heal && self.plan.tries.compared_after != last_sync {
+            // With drift, that refresh would sync the old pins. But after a sync the status lags.
+            if self.attempt(Action::Refresh {
+                hard: false,
+                forget: false,
+            }) {
+                self.plan.tries.compared_after = last_sync;
+            }
+        } else {
+            self.attempt(Action::Refresh {
+                hard: true,
+                forget: self.must_forget(),
+            });
+        }
         self.progress("Argo CD to render the new pins")
     }
 
@@ -318,17 +331,17 @@ impl Step<'_> {
     }
 
     /// Takes `action`, unless Argo CD is busy or the last try is too recent.
-    fn attempt(&mut self, action: Action) {
+    fn attempt(&mut self, action: Action) -> bool {
         // A refresh that is requested during a refresh is lost.
         let is_busy = self.app.is_syncing() || self.app.requested_refresh().is_some();
         if is_busy || self.app.metadata.deletion_timestamp.is_some() {
-            return;
+            return false;
         }
         if let Some(update) = &mut self.plan.lock.spec.update {
             update.paused = self.facts.obstacle.is_some();
         }
         if self.facts.obstacle.is_some() {
-            return;
+            return false;
         }
         let tries = &mut self.plan.tries;
         let free = if self.standing == Standing::Failing {
@@ -349,5 +362,6 @@ impl Step<'_> {
                 self.plan.action = Some(action);
             }
         }
+        self.plan.action.is_some()
     }
 }
