@@ -377,6 +377,11 @@ spec:
                     - selective-sync
                     - found
                     type: string
+                  paused:
+                    description: >-
+                      The watcher is waiting for its turn, so nobody else's hard refresh may take the
+                      pending pins.
+                    type: boolean
                   since:
                     format: date-time
                     type: string
