@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{explain, generate, pin};
-use crate::{serve, terminal, watch};
+use crate::{migrate, serve, terminal, watch};
 
 /// Keeps the images of Argo CD Applications current, without writing to Git or to their specs.
 #[derive(Parser)]
@@ -22,6 +22,7 @@ enum Command {
     Explain(explain::Args),
     Serve(serve::Args),
     Watch(watch::Args),
+    Migrate(migrate::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(digestpin completions bash)")]
     Completions {
@@ -54,6 +55,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Explain(args) => explain::run(args).await?,
         Command::Serve(args) => serve::run(args).await?,
         Command::Watch(args) => watch::run(args).await?,
+        Command::Migrate(args) => return migrate::run(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "digestpin", &mut script);

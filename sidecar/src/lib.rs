@@ -4,6 +4,8 @@ pub mod cli;
 pub mod cluster;
 mod commands;
 pub mod engine;
+mod inputs;
+mod migrate;
 mod serve;
 mod service;
 pub mod terminal;

@@ -5,6 +5,7 @@ mod explain;
 mod failures;
 mod generated;
 mod locks;
+mod migrate;
 mod pinning;
 
 use std::io::Write;

@@ -3,6 +3,7 @@
 mod deploying;
 mod guarantees;
 mod harness;
+mod migrate;
 mod outages;
 mod parity;
 mod reports;

@@ -1,0 +1,185 @@
+//! Set-ups that were written for argocd-image-updater, migrated with no edit and then deployed.
+
+use std::fs;
+
+use digestpin_testkit::kubernetes::ARGOCD;
+use digestpin_testkit::lab::{Case, Lab};
+use digestpin_testkit::process::run;
+use digestpin_testkit::project_path;
+use digestpin_testkit::registry::{Image, Registry};
+use digestpin_testkit::wait::wait_for;
+use serde_json::Value;
+
+use crate::own_lab;
+
+/// A case with the sample repository in its Git, and the text of a sample set-up for it.
+fn set_up<'a>(lab: &'a Lab, name: &str) -> (Case<'a>, String) {
+    let case = lab.case(name);
+    let localise = |text: String| {
+        text.replace("registry.example.com/acme/", &case.image(""))
+            .replace("https://git.example.com/acme.git", &case.git.url())
+            .replace("namespace: acme", &format!("namespace: {name}"))
+    };
+    case.git
+        .copy(project_path("testdata/migrate/repository"), ".")
+        .commit();
+    for file in case.git.git(&["ls-files"]).lines() {
+        case.git.write(
+            file,
+            localise(fs::read_to_string(case.git.dir().join(file)).unwrap()),
+        );
+    }
+    case.git.commit();
+    let text = localise(
+        fs::read_to_string(project_path(&format!("testdata/migrate/{name}.yaml"))).unwrap(),
+    );
+    (case, text)
+}
+
+fn migrate(case: &Case, text: &str) {
+    let file = case.lab.write(&format!("{}.yaml", case.name), text);
+    let migrated = run(case.lab.digestpin().args(["migrate", &file]));
+    apply(case, &migrated);
+}
+
+/// With kubectl, whose reading of YAML is the one that counts.
+fn apply(case: &Case, text: &str) {
+    let file = case.lab.write(&format!("{}-applied.yaml", case.name), text);
+    run(case
+        .lab
+        .cluster
+        .kubectl()
+        .args(["apply", "-n", ARGOCD, "-f", &file]));
+}
+
+fn a_set_follows_latest_in_a_private_registry(lab: &Lab) {
+    let (case, text) = set_up(lab, "latest");
+    let first = case.push("api:latest");
+    migrate(&case, &text);
+    case.wait_for_image("Deployment", "api-dev", &first);
+    case.wait_for_image("Deployment", "api-dev", &case.push("api:latest"));
+}
+
+fn a_directory_generator_follows_each_chart_s_image(lab: &Lab) {
+    let (case, text) = set_up(lab, "directories");
+    let [cart, shop] = ["cart:dev", "shop:dev"].map(|image| case.push(image));
+    migrate(&case, &text);
+    case.wait_for_image("Deployment", "dev-cart", &cart);
+    case.wait_for_image("Deployment", "dev-shop", &shop);
+}
+
+fn an_overlay_gets_the_highest_version_and_nothing_else_moves(lab: &Lab) {
+    let (case, text) = set_up(lab, "kustomize");
+    let hub = Registry::start();
+    lab.write(
+        "config.yaml",
+        format!(
+            "registries: [{{prefix: docker.io, api_url: 'http://{}'}}]",
+            hub.host()
+        ),
+    );
+    let push = |tag| format!("team/ui:{tag}@{}", hub.push(&format!("team/ui:{tag}")));
+    let [_, highest, ..] = ["1.9.0", "1.10.0", "1.2.0", "latest", "pr-latest", "staging"].map(push);
+    migrate(&case, &text);
+    case.wait_for_image("Deployment", "prod-ui", &highest);
+    assert_eq!(
+        case.images("Deployment", "prod-ui"),
+        [highest, case.image("cache:7")]
+    );
+}
+
+fn workloads_with_no_pods_get_the_last_allowed_name(lab: &Lab) {
+    let (case, text) = set_up(lab, "no-pods");
+    let tags = [
+        "master.20240807T0752.f3c2ab9",
+        "master.20240806T2300.0a1b2c3",
+        "master.20240901T0000.bad0000",
+        "zebra",
+    ];
+    let [last, ..] = tags.map(|tag| case.push(&format!("job:{tag}")));
+    migrate(&case, &text);
+    case.wait_for_image("CronJob", "nightly", &last);
+    case.wait_for_image("Deployment", "worker", &last);
+}
+
+fn staging_gets_the_newest_build_and_production_the_highest_release(lab: &Lab) {
+    let (case, text) = set_up(lab, "stages");
+    let builds = [
+        ("1.10", 1),
+        ("1.9.3", 2),
+        ("2.0.0-rc1", 3),
+        ("f3c2ab9", 5),
+        ("v3.0.0", 4),
+    ];
+    let [release, _, _, newest, _] = builds.map(|(tag, day)| {
+        let created = format!("2024-03-0{day}T00:00:00Z");
+        let image = Image {
+            created: Some(&created),
+            ..Image::default()
+        };
+        let digest = lab
+            .registry
+            .push_image(&format!("stages/release:{tag}"), image);
+        format!("{}:{tag}@{digest}", case.image("release"))
+    });
+    migrate(&case, &text);
+    case.wait_for_image("Deployment", "shop-staging", &newest);
+    let production = case.app("shop-production");
+    production.wait_for_status("OutOfSync");
+    production.sync();
+    case.wait_for_image("Deployment", "shop-production", &release);
+    let labels = &case.get("Deployment", "shop-production").unwrap()["metadata"]["labels"];
+    assert_eq!(
+        [&labels["tier"], &labels["version"]],
+        ["production", "1.10"]
+    );
+}
+
+/// The chart prints its values, and Argo CD's native render of the same sets is the reference.
+fn both_kinds_of_template_give_helm_the_same_values(lab: &Lab) {
+    let (case, text) = set_up(lab, "templates");
+    let pinned = case.push("echo:1.0.1");
+    let rendered = |name, is_migrated| -> Value {
+        let app = case.app(name);
+        app.wait_until("its source", |it| {
+            !it.is_null() && it["spec"]["source"]["plugin"].is_object() == is_migrated
+        });
+        wait_for("its render", || app.targets().pop())
+    };
+    apply(&case, &text);
+    let native = ["go", "plain"].map(|name| (name, rendered(name, false)));
+    migrate(&case, &text);
+    for (name, native) in native {
+        let migrated = rendered(name, true);
+        let values = |it: &Value| {
+            it["metadata"]["annotations"]["values"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
+        assert!(values(&native).contains("100%"));
+        assert_eq!(values(&migrated), values(&native));
+        assert_eq!(
+            migrated["spec"]["template"]["spec"]["containers"][0]["image"],
+            pinned
+        );
+    }
+}
+
+/// They have their own lab because one of them puts a stand-in for Docker Hub in the operator's file.
+#[test]
+fn migrated_set_ups_deploy_what_their_old_rules_chose() {
+    let lab = &own_lab(|_| {});
+    std::thread::scope(|threads| {
+        for set_up in [
+            a_set_follows_latest_in_a_private_registry,
+            a_directory_generator_follows_each_chart_s_image,
+            an_overlay_gets_the_highest_version_and_nothing_else_moves,
+            workloads_with_no_pods_get_the_last_allowed_name,
+            staging_gets_the_newest_build_and_production_the_highest_release,
+            both_kinds_of_template_give_helm_the_same_values,
+        ] {
+            threads.spawn(move || set_up(lab));
+        }
+    });
+}

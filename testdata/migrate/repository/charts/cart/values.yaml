@@ -1,0 +1,4 @@
+tier: none
+image:
+  repository: registry.example.com/acme/cart
+  tag: dev

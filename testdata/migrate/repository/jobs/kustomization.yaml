@@ -1,0 +1,1 @@
+resources: [nightly.yaml, worker.yaml]

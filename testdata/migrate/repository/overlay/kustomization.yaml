@@ -1,0 +1,5 @@
+resources: [../base]
+images:
+  - name: ui
+    newName: team/ui
+    newTag: 1.2.0
