@@ -8,11 +8,9 @@ mod serve;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use serde_json::Value;
 
 /// Measures a release build of digestpin. Ratios mean most on a machine that is otherwise idle.
 #[derive(Parser)]
@@ -49,7 +47,7 @@ pub fn main() -> Result<()> {
         Some(path) => path
             .canonicalize()
             .with_context(|| format!("no {}", path.display())),
-        None => build(),
+        None => Ok(crate::build_digestpin(true)),
     };
     for benchmark in arguments.only.as_ref().map_or(ALL, std::slice::from_ref) {
         match benchmark {
@@ -60,18 +58,4 @@ pub fn main() -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn build() -> Result<PathBuf> {
-    let output = Command::new(env!("CARGO"))
-        .args(["build", "--release", "--package=digestpin"])
-        .arg("--message-format=json-render-diagnostics")
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .stderr(Stdio::inherit())
-        .output()?;
-    ensure!(output.status.success(), "digestpin does not build");
-    serde_json::Deserializer::from_slice(&output.stdout)
-        .into_iter::<Value>()
-        .find_map(|message| Some(message.ok()?["executable"].as_str()?.into()))
-        .context("cargo named no executable")
 }
