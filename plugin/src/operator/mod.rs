@@ -4,6 +4,7 @@ mod credential;
 mod docker;
 mod entry;
 mod file;
+mod forms;
 mod key;
 mod prefix;
 mod route;

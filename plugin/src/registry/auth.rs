@@ -27,8 +27,6 @@ pub enum Answer {
 impl Repository {
     /// A reply that is no refusal.
     pub async fn request(&self, request: &Request) -> Result<Reply, Error> {
-        self.wallet(self.route.sources.first())
-            .expect(&self.route.repository);
         let remembered = lock(&self.host.challenge).clone();
         let mut denial = None;
         if let Some(challenge) = &remembered {

@@ -24,8 +24,7 @@ impl<K, V> Default for Memo<K, V> {
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     pub async fn get<F: Future<Output = V>>(&self, key: K, work: impl FnOnce() -> F) -> V {
         let cell = lock(&self.0).entry(key).or_default().clone();
-        // Boxed, so that the many who only wait for an answer stay small.
-        cell.get_or_init(|| Box::pin(work())).await.clone()
+        cell.get_or_init(work).await.clone()
     }
 }
 

@@ -109,7 +109,7 @@ impl Repository {
 #[derive(Clone)]
 pub struct Session(Arc<Asking>);
 
-type Answers<K, V> = Memo<(Access, K), Result<V, Error>>;
+pub(super) type Answers<K, V> = Memo<(Access, K), Result<V, Error>>;
 
 pub(super) struct Asking {
     pub client: Arc<Shared>,

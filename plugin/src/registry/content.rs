@@ -118,7 +118,8 @@ impl Repository {
             known.put(key.clone(), content.clone(), 1 + children);
             Ok(content)
         };
-        self.session.contents.get(key.clone(), fetch).await
+        self.once(&self.session.contents, digest.clone(), fetch)
+            .await
     }
 
     async fn fetch_content(&self, digest: &Digest) -> Result<Content, Error> {

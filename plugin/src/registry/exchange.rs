@@ -116,7 +116,7 @@ impl Repository {
             Error::unavailable(cause, RATE_REMEDY)
         })?;
         let client = &self.session.client;
-        // Boxed, so that the thousands of requests that may wait for a turn stay small.
+        // Boxed, so that it adds nothing to the size of each future above it.
         let result = Box::pin(client.http.send(request, &self.route.transport, reach)).await;
         let status = result.as_ref().ok().map(|reply| reply.status);
         client.count(self.host_name(), status);

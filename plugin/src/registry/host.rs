@@ -11,6 +11,8 @@ use super::challenge::Challenge;
 use super::http::Reply;
 
 const REQUESTS_AT_ONCE: usize = 64;
+/// A question under way takes some 20 kB, and thousands may be asked together.
+const QUESTIONS_AT_ONCE: usize = 2 * REQUESTS_AT_ONCE;
 /// When a 429 names no time. It doubles while they go on.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_GUESS: Duration = Duration::from_secs(60);
@@ -18,6 +20,7 @@ const LONGEST_GUESS: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
 
 pub struct Host {
+    pub questions: Semaphore,
     places: Semaphore,
     pace: Mutex<Pace>,
     /// How it last asked for a login.
@@ -33,6 +36,7 @@ struct Pace {
 impl Default for Host {
     fn default() -> Self {
         Self {
+            questions: Semaphore::new(QUESTIONS_AT_ONCE),
             places: Semaphore::new(REQUESTS_AT_ONCE),
             pace: Mutex::new(Pace {
                 next_turn: Instant::now(),

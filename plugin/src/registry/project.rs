@@ -1,5 +1,6 @@
 //! The registries as one project sees them.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -7,7 +8,7 @@ use futures::FutureExt;
 use reqwest::Method;
 use url::Url;
 
-use super::client::{Access, Asking};
+use super::client::{Access, Answers, Asking};
 use super::exchange::Repository;
 use super::http::Request;
 use super::zone::Zone;
@@ -109,6 +110,25 @@ impl Project {
 }
 
 impl Repository {
+    /// Does `work` unless this session has the answer, or is getting it.
+    pub(super) async fn once<K: Hash + Eq, T: Clone, F: Future<Output = Result<T, Error>>>(
+        &self,
+        answers: &Answers<K, T>,
+        question: K,
+        work: impl FnOnce() -> F,
+    ) -> Result<T, Error> {
+        let ask = || {
+            self.wallet(self.route.sources.first())
+                .expect(&self.route.repository);
+            self.in_time(async {
+                let _place = self.host.questions.acquire().await;
+                // Boxed, so that a question that only waits stays small.
+                Box::pin(work()).await
+            })
+        };
+        answers.get((self.access, question), ask).await
+    }
+
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let Some(deadline) = self.session.deadline else {
             return work.await;
@@ -130,37 +150,29 @@ impl Repository {
 impl Registry for Project {
     async fn digest(&self, name: &Name, tag: &Tag) -> Result<Digest, Error> {
         let repository = self.repository(name)?;
-        let key = (repository.access, tag.clone());
-        (self
-            .session
-            .digests
-            .get(key, || repository.in_time(repository.digest(tag))))
-        .await
+        let work = || repository.digest(tag);
+        repository
+            .once(&self.session.digests, tag.clone(), work)
+            .await
     }
 
     async fn tags(&self, name: &Name) -> Result<Arc<[Tag]>, Error> {
         let repository = self.repository(name)?;
-        let key = (repository.access, ());
-        (self
-            .session
-            .tags
-            .get(key, || repository.in_time(repository.tags())))
-        .await
+        let work = || repository.tags();
+        repository.once(&self.session.tags, (), work).await
     }
 
     async fn exists(&self, name: &Name, digest: &Digest) -> Result<bool, Error> {
         let repository = self.repository(name)?;
-        let key = (repository.access, digest.clone());
-        (self
-            .session
-            .existing
-            .get(key, || repository.in_time(repository.exists(digest))))
-        .await
+        let work = || repository.exists(digest);
+        repository
+            .once(&self.session.existing, digest.clone(), work)
+            .await
     }
 
     async fn platforms(&self, name: &Name, digest: &Digest) -> Result<Arc<[Platform]>, Error> {
         let repository = self.repository(name)?;
-        repository.in_time(repository.platforms(digest)).await
+        repository.platforms(digest).await
     }
 
     async fn builds(
@@ -170,7 +182,7 @@ impl Registry for Project {
         wanted: &[Platform],
     ) -> Result<Vec<Build>, Error> {
         let repository = self.repository(name)?;
-        repository.in_time(repository.builds(digest, wanted)).await
+        repository.builds(digest, wanted).await
     }
 
     async fn verify(&self, name: &Name, digest: &Digest, key_name: &str) -> Result<Verdict, Error> {
@@ -187,9 +199,11 @@ impl Registry for Project {
             Error::new(ErrorKind::Forbidden, cause, remedy)
         })?;
         let repository = self.repository(key.repository.as_ref().unwrap_or(name))?;
-        let question = (repository.access, (digest.clone(), key_name.into()));
-        let verify = || repository.in_time(repository.verify(digest, key, key_name));
-        self.session.verdicts.get(question, verify).await
+        let question = (digest.clone(), key_name.into());
+        let verify = || repository.verify(digest, key, key_name);
+        repository
+            .once(&self.session.verdicts, question, verify)
+            .await
     }
 
     fn permits(&self, name: &Name) -> Result<(), Error> {

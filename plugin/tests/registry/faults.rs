@@ -21,7 +21,7 @@ async fn a_passing_fault_is_retried() {
     let faults = statuses
         .into_iter()
         .chain([Fault::Truncate, Fault::Stall, Fault::StallInBody]);
-    join_all(faults.map(async |fault| {
+    join_all(faults.map(|fault| async move {
         let (registry, _, _) = registry_with_app(Auth::Open);
         let site = Site::with_entry(json!({"prefix": registry.host(), "timeout": "1s"}));
         registry.fail_times(1, "", fault.clone());
@@ -43,7 +43,7 @@ async fn a_lasting_fault_is_named_after_three_tries() {
         (Fault::Stall, "did not answer in time"),
         (Fault::StallInBody, "did not answer in time"),
     ];
-    join_all(cases.map(async |(fault, cause)| {
+    join_all(cases.map(|(fault, cause)| async move {
         let (registry, _, _) = registry_with_app(Auth::Open);
         let timeout = if cause.contains("in time") {
             "200ms"

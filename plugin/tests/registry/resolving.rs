@@ -219,7 +219,7 @@ async fn hundreds_of_builds_are_read_with_bounded_concurrency_and_only_once() {
     let name: Name = parse(&registry.name("app"));
     let read_all = async |project: Project| {
         let tags = project.tags(&name).await.unwrap();
-        let builds = tags.iter().map(async |tag| {
+        let builds = tags.iter().map(|tag| async {
             let digest: Digest = project.digest(&name, tag).await?;
             project.builds(&name, &digest, &[]).await
         });
