@@ -345,6 +345,30 @@ spec:
                       type: array
                     revision:
                       type: string
+                    rules:
+                      description: The rules behind the pins. The others come from `OTHER_IMAGES`.
+                      items:
+                        description: What `export` needs to write a rule again as a fixed pin.
+                        properties:
+                          id:
+                            description: A short name for a question, by which the parts of a lock refer to it.
+                            type: string
+                          image:
+                            description: The repository as the rule spells it.
+                            type: string
+                          key:
+                            description: "`IMAGE_<ALIAS>`."
+                            type: string
+                          replaces:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - id
+                        - image
+                        - key
+                        type: object
+                      type: array
                     source:
                       description: A fingerprint of the Application's source with its settings.
                       type: string

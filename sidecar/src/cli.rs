@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{explain, generate, pin};
+use crate::commands::{explain, export, generate, history, hold, pin, rollback, status, wait};
 use crate::{migrate, serve, terminal, watch};
 
 /// Keeps the images of Argo CD Applications current, without writing to Git or to their specs.
@@ -22,6 +22,13 @@ enum Command {
     Explain(explain::Args),
     Serve(serve::Args),
     Watch(watch::Args),
+    Status(status::Args),
+    History(history::Args),
+    Wait(wait::Args),
+    Hold(hold::HoldArgs),
+    Release(hold::ReleaseArgs),
+    Rollback(rollback::Args),
+    Export(export::Args),
     Migrate(migrate::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(digestpin completions bash)")]
@@ -56,6 +63,13 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(args) => serve::run(args).await?,
         Command::Watch(args) => watch::run(args).await?,
         Command::Migrate(args) => return migrate::run(&args),
+        Command::Status(args) => status::run(args).await?,
+        Command::History(args) => history::run(args).await?,
+        Command::Wait(args) => return wait::run(args).await,
+        Command::Hold(args) => hold::hold(args).await?,
+        Command::Release(args) => hold::release(args).await?,
+        Command::Rollback(args) => return rollback::run(args).await,
+        Command::Export(args) => export::run(args).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "digestpin", &mut script);

@@ -10,7 +10,7 @@ mod rendering;
 use async_trait::async_trait;
 
 pub use file::FileStore;
-pub use model::{Cause, Deployment, Entry, Hold, Lock, Mark, Pinned, Render, Update};
+pub use model::{Cause, Deployment, Entry, Hold, Lock, Mark, Pinned, Render, RuleName, Update};
 pub use rendering::{HISTORY, Situation};
 
 use crate::problem::Problem;

@@ -79,6 +79,9 @@ pub struct Render {
     /// The questions with no answer, for want of which the render failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<QuestionId>,
+    /// The rules behind the pins. The others come from `OTHER_IMAGES`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleName>,
     /// The digest of the manifests before pinning.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<Digest>,
@@ -94,6 +97,18 @@ pub struct Render {
 pub struct Pinned {
     pub id: QuestionId,
     pub pin: Pin,
+}
+
+/// What `export` needs to write a rule again as a fixed pin.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RuleName {
+    /// `IMAGE_<ALIAS>`.
+    pub key: String,
+    pub id: QuestionId,
+    /// The repository as the rule spells it.
+    pub image: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<String>,
 }
 
 /// A place among an Application's syncs. It is in Argo CD's own terms, so no two clocks are compared.

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::{Deployment, Entry, Hold, Lock, Mark, Pinned, Render};
+use crate::image::Reference;
 use crate::select::{Filter, Pin, Question, QuestionId, Selector};
 
 impl Entry {
@@ -73,6 +76,12 @@ impl Render {
     }
 }
 
+impl Deployment {
+    pub fn images(&self) -> impl Iterator<Item = &Reference> {
+        self.pins.iter().flat_map(|pinned| &pinned.pin.images)
+    }
+}
+
 impl Lock {
     pub fn entry(&self, question: &Question) -> Option<&Entry> {
         self.images.iter().find(|entry| entry.question == *question)
@@ -82,15 +91,33 @@ impl Lock {
         self.images.iter().find(|entry| entry.id == *id)?.wanted()
     }
 
+    /// [`Entry::want`] by id.
+    pub fn want(&mut self, id: &QuestionId, pin: &Pin) -> bool {
+        self.images
+            .iter_mut()
+            .find(|entry| entry.id == *id)
+            .is_some_and(|entry| entry.want(pin))
+    }
+
+    /// Has the watcher ask the registries at once, and returns what `status.checked` will then reach.
+    pub fn request_check(&mut self, now: Timestamp) -> Timestamp {
+        // The last request may have come from a machine whose clock is ahead.
+        let after_last = self
+            .check
+            .and_then(|last| last.checked_add(SignedDuration::from_micros(1)).ok());
+        *self.check.insert(now.max(after_last.unwrap_or(now)))
+    }
+
     pub fn adopted(&self) -> impl Iterator<Item = &Render> {
         self.renders.iter().filter(|render| render.adopted)
     }
 
     /// The entries that the Application uses now, as against those of previews and older commits.
+    /// Only a watcher can tell them apart.
     pub fn in_use(&self) -> impl Iterator<Item = &Entry> {
-        self.images
-            .iter()
-            .filter(|entry| self.adopted().any(|render| render.asks(&entry.id)))
+        let is_used =
+            |entry: &&Entry| !self.watched || self.adopted().any(|render| render.asks(&entry.id));
+        self.images.iter().filter(is_used)
     }
 
     /// The successful render of `source` at `revision`.

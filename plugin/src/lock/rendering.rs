@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Entry, Lock, Mark, Pinned, Render};
+use super::{Entry, Lock, Mark, Pinned, Render, RuleName};
 use crate::image::{Digest, Name};
 use crate::select::{Pin, QuestionId, fingerprint};
 
@@ -75,6 +75,7 @@ impl Lock {
         &mut self,
         situation: &Situation,
         mut results: Vec<(Entry, Option<Pin>)>,
+        rules: Vec<RuleName>,
         text: Option<Digest>,
     ) {
         results.sort_by(|(a, _), (b, _)| a.id.cmp(&b.id));
@@ -97,6 +98,7 @@ impl Lock {
             revision: situation.revision.clone(),
             pins,
             missing,
+            rules,
             text,
             after: situation.last_sync,
             adopted: false,

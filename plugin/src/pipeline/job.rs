@@ -105,7 +105,12 @@ impl<'a> Job<'a> {
                             .as_ref()
                             .filter(|_| !situation.source.is_empty())
                             .map(|draft| Digest::of(draft.text.as_bytes()));
-                        lock.record(&situation, results.collect(), text);
+                        lock.record(
+                            &situation,
+                            results.collect(),
+                            self.settings.rules.iter().map(Rule::stored_name).collect(),
+                            text,
+                        );
                         lock == loaded || store.save(lock).await?
                     }
                     _ => true,

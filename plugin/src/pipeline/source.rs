@@ -66,6 +66,26 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// The unpinned text, with any options.
+    pub async fn render(
+        &self,
+        options: &render::Options,
+        helm_values: &[(String, String)],
+        reusable: Option<&Digest>,
+    ) -> Result<Arc<String>, Problems> {
+        let chart_cache = render::chart_cache_dir();
+        let render = Render {
+            context: self.context,
+            options,
+            helm_values,
+            policy: &self.config.render,
+            limits: &self.config.limits,
+            registries: &self.registries,
+            chart_cache: chart_cache.as_deref(),
+        };
+        self.renderer.render(render, reusable).await
+    }
+
     pub fn job(&self) -> Job<'_> {
         Job {
             settings: &self.settings,
@@ -84,16 +104,7 @@ impl Manifests for Source<'_> {
         helm_values: &[(String, String)],
         reusable: Option<&Digest>,
     ) -> Result<Arc<String>, Problems> {
-        let chart_cache = render::chart_cache_dir();
-        let render = Render {
-            context: self.context,
-            options: &self.settings.render,
-            helm_values,
-            policy: &self.config.render,
-            limits: &self.config.limits,
-            registries: &self.registries,
-            chart_cache: chart_cache.as_deref(),
-        };
-        self.renderer.render(render, reusable).await
+        self.render(&self.settings.render, helm_values, reusable)
+            .await
     }
 }

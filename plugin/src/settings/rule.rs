@@ -7,6 +7,7 @@ use super::table::PerImage;
 use super::values::Value;
 use super::{Key, Values};
 use crate::image::{Name, Reference, Tag};
+use crate::lock::RuleName;
 use crate::problem::{Problem, Problems};
 use crate::select::{Question, Range, Selector, Strategy, compile_glob, compile_regex};
 
@@ -53,6 +54,19 @@ const STRATEGIES: [(&str, Strategy); 6] = [
 impl Rule {
     pub fn name(&self) -> &Name {
         &self.question.images[self.member].name
+    }
+
+    pub fn stored_name(&self) -> RuleName {
+        let written = |replaced: &Replaced| match &replaced.tags {
+            Some(tags) => format!("{}:{}", replaced.name, tags.glob()),
+            None => replaced.name.to_string(),
+        };
+        RuleName {
+            key: self.key.clone(),
+            id: self.question.id(),
+            image: self.spelling.clone(),
+            replaces: self.replaces.iter().map(written).collect(),
+        }
     }
 
     pub fn is_narrowed(&self) -> bool {

@@ -28,6 +28,7 @@ macro_rules! namespaced_resource {
 
 pub mod application;
 mod application_set;
+mod connection;
 mod image_lock;
 pub mod situation;
 pub mod source;
@@ -38,8 +39,21 @@ use kube::{Api, ResourceExt};
 
 pub use application::Application;
 pub use application_set::ApplicationSet;
+pub use connection::{Connection, Selection, Subject, failure};
 pub use image_lock::{Finding, ImageLock, LockStatus, State, Trouble, TroubleKind};
 pub use store::KubernetesStore;
+
+/// The objects of the client's own namespace, or of all.
+pub fn api<K>(client: &kube::Client, all_namespaces: bool) -> Api<K>
+where
+    K: kube::Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>,
+{
+    if all_namespaces {
+        Api::all(client.clone())
+    } else {
+        Api::default_namespaced(client.clone())
+    }
+}
 
 /// Creates or replaces a lock. `false`, with nothing written, if it has changed since it was read.
 pub async fn write_lock(locks: &Api<ImageLock>, lock: &ImageLock) -> kube::Result<bool> {

@@ -1,12 +1,11 @@
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use digestpin_plugin::lock::{FileStore, Store};
 use digestpin_plugin::pipeline::Job;
-use digestpin_plugin::problem::{Problem, Problems};
+use digestpin_plugin::problem::Problems;
 use digestpin_plugin::settings::{Settings, Values};
-use digestpin_plugin::{rewrite, text};
+use digestpin_plugin::{rewrite, yaml};
 
 use crate::engine::{self, Engine};
 use crate::terminal;
@@ -61,12 +60,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
     let mut problems = Problems::default();
     let settings = problems.take(Settings::read_without_renderer(&values));
-    let manifests = problems.take(read_manifests(&args.files, limits.manifest_bytes));
+    let manifests = problems.take(terminal::read_inputs(&args.files, limits.manifest_bytes));
     let (settings, manifests) = settings.zip(manifests).ok_or(problems)?;
     let job = Job {
         settings: &settings,
         limits: &limits,
-        manifests: &Arc::new(manifests),
+        manifests: &Arc::new(yaml::join(
+            manifests.into_iter().map(|(_, text)| text).collect(),
+        )),
         registry: &engine
             .registries
             .session(None)
@@ -82,54 +83,4 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Output::Manifests => output.text,
         Output::Patch => rewrite::patches(&output.scan, &output.changes),
     })?)
-}
-
-fn read_manifests(files: &[PathBuf], limit: u64) -> Result<String, Problems> {
-    if files.is_empty() && io::stdin().is_terminal() {
-        return Err(Problem::new(
-            "standard input",
-            "it is a terminal",
-            "pipe manifests in, or name their files",
-        )
-        .into());
-    }
-    let standard_input = [PathBuf::from("-")];
-    let mut problems = Problems::default();
-    let mut joined = String::new();
-    for path in if files.is_empty() {
-        &standard_input
-    } else {
-        files
-    } {
-        let left = limit.saturating_sub(joined.len() as u64);
-        let (place, read) = match path.to_string_lossy() {
-            dash if dash == "-" => (
-                "standard input".into(),
-                text::read(io::stdin().lock(), left),
-            ),
-            name => (name, text::read_file(path, left)),
-        };
-        let read = read.map_err(|error| {
-            let remedy = match error.kind() {
-                io::ErrorKind::FileTooLarge => {
-                    "split the input, or raise `limits.manifestBytes` in the operator's file"
-                }
-                io::ErrorKind::IsADirectory => "name its files, or use `digestpin generate`",
-                _ => "check the path, and save the file as UTF-8",
-            };
-            Problem::new(place, format!("cannot read it: {error}"), remedy)
-        });
-        let text = problems.take(read).unwrap_or_default();
-        if files.len() < 2 {
-            return problems.or(text);
-        }
-        // A leading marker also keeps a first file of JSON from making the whole a JSON stream.
-        let has_marker = text.starts_with("---");
-        joined.extend([
-            if has_marker { "" } else { "---\n" },
-            &text,
-            if text.ends_with('\n') { "" } else { "\n" },
-        ]);
-    }
-    problems.or(joined)
 }

@@ -24,12 +24,12 @@ use std::time::Duration;
 use anyhow::Context;
 use futures::channel::mpsc;
 use futures::{FutureExt, Stream, StreamExt};
+use kube::Client;
 use kube::runtime::{applier, controller, reflector};
-use kube::{Api, Client, Resource};
 use kube_lease_manager::LeaseManagerBuilder;
 use tokio::net::TcpListener;
 
-use crate::cluster::{Application, ImageLock};
+use crate::cluster::{Application, ImageLock, State, api};
 use crate::engine::Engine;
 use crate::{service, terminal};
 use mirror::{Change, Key, key_of, mirror};
@@ -106,17 +106,21 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         urgency: tokio::sync::Notify::new(),
     });
     let application_changes = mirror(
-        api(&client, &args),
+        api(&client, args.application_namespaces),
         application_writer,
         |app: &mut Application| {
             app.slim();
             app.uses_digestpin()
         },
     );
-    let lock_changes = mirror(api(&client, &args), lock_writer, |lock: &mut ImageLock| {
-        lock.metadata.managed_fields = None;
-        true
-    });
+    let lock_changes = mirror(
+        api(&client, args.application_namespaces),
+        lock_writer,
+        |lock: &mut ImageLock| {
+            lock.metadata.managed_fields = None;
+            true
+        },
+    );
 
     tokio::select! {
         served = axum::serve(listener, http::routes(watcher.clone())) => served.context("cannot serve HTTP"),
@@ -124,17 +128,6 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         () = reconcile_all(&watcher, queued) => anyhow::bail!("the reconciler ended"),
         () = poll::urgent(watcher.clone()) => anyhow::bail!("the poller ended"),
         led = lead(&watcher, &identity, args.interval) => led,
-    }
-}
-
-fn api<K>(client: &Client, args: &Args) -> Api<kube::core::DeserializeGuard<K>>
-where
-    K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>,
-{
-    if args.application_namespaces {
-        Api::all(client.clone())
-    } else {
-        Api::default_namespaced(client.clone())
     }
 }
 
@@ -151,7 +144,7 @@ async fn notice(watcher: &Watcher, changes: impl Stream<Item = Change>) {
             && watcher.leads()
             && watcher
                 .lock_of(&key)
-                .is_some_and(|lock| lock.status.state != crate::cluster::State::Updating)
+                .is_some_and(|lock| lock.status.state != State::Updating)
         {
             watcher.ask_now(|urgent| urgent.applications.extend([key.clone()]));
         }

@@ -100,10 +100,11 @@ async fn round(watcher: &Watcher, depth_of: impl Fn(&Key, &ImageLock, &Entry) ->
     // Every lock is read before the first request, so no reply is older than the pin that it is about.
     for lock in watcher.locks.state() {
         let key = key_of(lock.as_ref());
-        if watcher
-            .applications
-            .get(&key)
-            .is_none_or(|app| app.spec.project != lock.spec.project)
+        if !lock.spec.watched
+            || watcher
+                .applications
+                .get(&key)
+                .is_none_or(|app| app.spec.project != lock.spec.project)
         {
             continue;
         }

@@ -221,12 +221,7 @@ fn patch(app: &Application, action: Action) -> Value {
 async fn announce(watcher: &Watcher, app: &Application, plan: &Plan) {
     let (application, namespace) = (app.name_any(), app.namespace());
     for (deployment, detected) in &plan.deployed {
-        let images: Vec<String> = deployment
-            .pins
-            .iter()
-            .flat_map(|pinned| &pinned.pin.images)
-            .map(ToString::to_string)
-            .collect();
+        let images: Vec<String> = deployment.images().map(ToString::to_string).collect();
         tracing::info!(
             application, namespace, number = deployment.number, time = %deployment.sync.time,
             revision = deployment.revisions.join(","), cause = %deployment.cause, images = images.join(","),

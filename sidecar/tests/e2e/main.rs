@@ -4,6 +4,7 @@ mod deploying;
 mod guarantees;
 mod harness;
 mod migrate;
+mod operations;
 mod outages;
 mod parity;
 mod reports;

@@ -206,9 +206,12 @@ impl World {
         ));
         let pin = resolved.pin.ok();
         self.lock.spec.project = situation.project.clone();
-        self.lock
-            .spec
-            .record(&situation, vec![(resolved.entry, pin.clone())], None);
+        self.lock.spec.record(
+            &situation,
+            vec![(resolved.entry, pin.clone())],
+            Vec::new(),
+            None,
+        );
         pin.map(|pin| number(&pin.images[0]))
     }
 
