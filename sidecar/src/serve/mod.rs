@@ -1,8 +1,9 @@
 //! `digestpin serve`: Argo CD's plugin protocol, over the same code as `generate`.
 //!
-//! A call comes in through `service`, is unpacked by `upload`, and is rendered through `cache`.
+//! A call comes in through `connection` and `service`, is unpacked by `upload`, and is rendered through `cache`.
 
 mod cache;
+mod connection;
 mod protocol;
 mod service;
 mod upload;
@@ -15,10 +16,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use digestpin_plugin::image::Digest;
+use futures::TryStreamExt;
 use tokio::net::{UnixListener, UnixStream};
 
 use tokio_stream::wrappers::UnixListenerStream;
 
+use self::connection::Connection;
 use crate::service::{log_as_json, stop_signal};
 
 /// How much of its archive a waiting call can have in memory.
@@ -80,7 +83,10 @@ pub async fn run(args: Args) -> Result<()> {
     let served = tonic::transport::Server::builder()
         .initial_stream_window_size(WINDOW_BYTES)
         .add_routes(service.routes())
-        .serve_with_incoming_shutdown(UnixListenerStream::new(listener), stop)
+        .serve_with_incoming_shutdown(
+            UnixListenerStream::new(listener).map_ok(Connection::new),
+            stop,
+        )
         .await;
     let _ = fs::remove_dir_all(workspace);
     let _ = fs::remove_file(socket);
