@@ -8,6 +8,7 @@ mod operations;
 mod outages;
 mod parity;
 mod reports;
+mod reuse;
 mod traps;
 mod updates;
 mod webhooks;

@@ -69,7 +69,7 @@ impl Options {
                     ..Default::default()
                 })
             },
-            sidecar: Sidecar::Stock,
+            sidecar: Sidecar::Native,
             watcher: true,
             watcher_args: vec!["--interval=1s".to_owned()],
             repo_server_args: Vec::new(),

@@ -1,0 +1,42 @@
+//! An image update changes nothing but images, even in a chart that renders differently each time.
+
+use digestpin_testkit::lab::App;
+use digestpin_testkit::wait::wait_until;
+use serde_json::json;
+
+use crate::{lab, web_and_migration};
+
+const RANDOM: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: random}, data: {value: a{{ randAlphaNum 20 }} }}";
+
+fn random_value(app: &App) -> String {
+    let targets = app.targets();
+    let random = targets.iter().find(|it| it["kind"] == "ConfigMap").unwrap();
+    random["data"]["value"].to_string()
+}
+
+#[test]
+fn an_image_update_reuses_the_render_and_a_hard_refresh_does_not() {
+    let case = lab().case("reuse");
+    let first = case.push("web:dev");
+    case.git
+        .write("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+        .write(
+            "templates/web.yaml",
+            web_and_migration(&case.image("web:dev")),
+        )
+        .write("templates/random.yaml", RANDOM)
+        .commit();
+    let app = case.create_app(json!({"syncPolicy": {"automated": {}}}));
+    case.wait_for_image("Deployment", "web", &first);
+    wait_until("the watcher", || app.lock()["spec"]["watched"] == true);
+    let before = random_value(&app);
+
+    case.wait_for_image("Deployment", "web", &case.push("web:dev"));
+    assert_eq!(random_value(&app), before);
+
+    wait_until("the update to end", || {
+        app.lock()["spec"]["update"].is_null()
+    });
+    app.hard_refresh();
+    assert_ne!(random_value(&app), before);
+}
