@@ -54,6 +54,7 @@ spec:
             - {name: digestpin-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             - {name: digestpin-config, mountPath: /etc/digestpin/config, readOnly: true}
             - {name: digestpin-registries, mountPath: /etc/digestpin/docker, readOnly: true}
+            - {name: digestpin-files, mountPath: /etc/digestpin/files, readOnly: true}
             - {name: tls-certs, mountPath: /app/config/tls, readOnly: true}
             - {name: plugins, mountPath: /home/argocd/cmp-server/plugins}
       volumes:
@@ -77,3 +78,6 @@ spec:
             secretName: digestpin-registries
             optional: true
             items: [{key: .dockerconfigjson, path: config.json}]
+        # Executable, since it may hold `ext:` scripts.
+        - name: digestpin-files
+          secret: {secretName: digestpin-files, optional: true, defaultMode: 365} # 0555

@@ -53,6 +53,7 @@ spec:
             - {name: tmp, mountPath: /tmp}
             - {name: config, mountPath: /etc/digestpin/config, readOnly: true}
             - {name: registries, mountPath: /etc/digestpin/docker, readOnly: true}
+            - {name: files, mountPath: /etc/digestpin/files, readOnly: true}
             - {name: tls-certs, mountPath: /app/config/tls, readOnly: true}
       volumes:
         # For credential helpers and scripts.
@@ -64,6 +65,8 @@ spec:
             secretName: digestpin-registries
             optional: true
             items: [{key: .dockerconfigjson, path: config.json}]
+        - name: files
+          secret: {secretName: digestpin-files, optional: true, defaultMode: 365} # 0555
         - name: tls-certs
           configMap: {name: argocd-tls-certs-cm, optional: true}
 ---

@@ -1,6 +1,6 @@
 # Values that add digestpin to the argo-cd chart. Pass this file before your own, and set the keys
 # under `digestpin` in yours.
-# Generated from the Kustomize components by `UPDATE=1 cargo test --test install helm`.
+# Generated from the Kustomize components by `UPDATE_GENERATED=1 cargo test generated`.
 digestpin:
   image: registry.example/digestpin:0.1.0
   config: {}
@@ -92,6 +92,9 @@ repoServer:
     - mountPath: /etc/digestpin/docker
       name: digestpin-registries
       readOnly: true
+    - mountPath: /etc/digestpin/files
+      name: digestpin-files
+      readOnly: true
     - mountPath: /app/config/tls
       name: tls-certs
       readOnly: true
@@ -127,6 +130,11 @@ repoServer:
         path: config.json
       optional: true
       secretName: digestpin-registries
+  - name: digestpin-files
+    secret:
+      defaultMode: 365
+      optional: true
+      secretName: digestpin-files
 extraObjects:
 - |
   apiVersion: apiextensions.k8s.io/v1
@@ -986,6 +994,9 @@ extraObjects:
           - mountPath: /etc/digestpin/docker
             name: registries
             readOnly: true
+          - mountPath: /etc/digestpin/files
+            name: files
+            readOnly: true
           - mountPath: /app/config/tls
             name: tls-certs
             readOnly: true
@@ -1013,6 +1024,11 @@ extraObjects:
               path: config.json
             optional: true
             secretName: digestpin-registries
+        - name: files
+          secret:
+            defaultMode: 365
+            optional: true
+            secretName: digestpin-files
         - configMap:
             name: argocd-tls-certs-cm
             optional: true

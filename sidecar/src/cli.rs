@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{explain, export, generate, history, hold, pin, rollback, status, wait};
-use crate::{migrate, serve, terminal, watch};
+use crate::{doctor, migrate, serve, terminal, watch};
 
 /// Keeps the images of Argo CD Applications current, without writing to Git or to their specs.
 #[derive(Parser)]
@@ -30,6 +30,7 @@ enum Command {
     Rollback(rollback::Args),
     Export(export::Args),
     Migrate(migrate::Args),
+    Doctor(doctor::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(digestpin completions bash)")]
     Completions {
@@ -70,6 +71,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Release(args) => hold::release(args).await?,
         Command::Rollback(args) => return rollback::run(args).await,
         Command::Export(args) => export::run(args).await?,
+        Command::Doctor(args) => return doctor::run(args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "digestpin", &mut script);

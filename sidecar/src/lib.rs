@@ -3,6 +3,7 @@
 pub mod cli;
 pub mod cluster;
 mod commands;
+mod doctor;
 pub mod engine;
 mod inputs;
 mod migrate;

@@ -1,6 +1,7 @@
 //! digestpin under a real Argo CD, API server and registry.
 
 mod deploying;
+mod doctor;
 mod guarantees;
 mod harness;
 mod migrate;
@@ -9,6 +10,7 @@ mod outages;
 mod parity;
 mod reports;
 mod reuse;
+mod shipped;
 mod traps;
 mod updates;
 mod webhooks;

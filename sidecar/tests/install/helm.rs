@@ -11,7 +11,7 @@ const VALUES: &str = "manifests/helm/values.yaml";
 const HEADER: &str = "\
 # Values that add digestpin to the argo-cd chart. Pass this file before your own, and set the keys
 # under `digestpin` in yours.
-# Generated from the Kustomize components by `UPDATE=1 cargo test --test install helm`.
+# Generated from the Kustomize components by `UPDATE_GENERATED=1 cargo test generated`.
 ";
 const ARGOCD_IMAGE: &str = "{{ default .Values.global.image.repository .Values.repoServer.image.repository }}\
     :{{ default (include \"argo-cd.defaultTag\" .) .Values.repoServer.image.tag }}";
@@ -152,8 +152,8 @@ fn render(settings: &[&str]) -> Vec<Value> {
 }
 
 #[test]
-fn the_values_file_is_current() {
-    if std::env::var_os("UPDATE").is_some() {
+fn the_values_file_is_generated_from_the_components() {
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
         std::fs::write(project_path(VALUES), generate()).unwrap();
     }
     assert!(

@@ -211,12 +211,17 @@ impl Watcher {
         format!("http://{}{path}", self.port)
     }
 
+    /// The text of `/metrics`.
+    pub fn metrics(&self) -> String {
+        let reply = http::client(None).get(self.url("/metrics")).send();
+        reply
+            .and_then(|reply| reply.text())
+            .expect("the watcher serves its metrics")
+    }
+
     /// The sum of the samples whose line in `/metrics` begins with `prefix`.
     pub fn metric(&self, prefix: &str) -> f64 {
-        let reply = http::client(None).get(self.url("/metrics")).send();
-        let text = reply
-            .and_then(|reply| reply.text())
-            .expect("the watcher serves its metrics");
+        let text = self.metrics();
         let samples = text.lines().filter(|line| line.starts_with(prefix));
         samples
             .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())

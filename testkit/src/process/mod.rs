@@ -14,6 +14,10 @@ use std::process::Command;
 #[track_caller]
 pub fn run(command: &mut Command) -> String {
     let output = command.output();
+    let command: Vec<_> = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args())
+        .collect();
     let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let stderr = String::from_utf8_lossy(&output.stderr);
     let stdout = String::from_utf8_lossy(&output.stdout);
