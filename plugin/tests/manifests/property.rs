@@ -3,6 +3,7 @@
 use digestpin_plugin::limits::Limits;
 use digestpin_plugin::rewrite::{ANNOTATION, Changes, Edit, patches, splice};
 use digestpin_plugin::scan::{Scan, scan};
+use digestpin_plugin::yaml;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -146,6 +147,31 @@ fn kustomize_patches_make_the_same_changes() {
             );
         }
         assert_eq!([resource], *expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_reshaped_document_holds_the_new_data_and_every_comment() {
+    for seed in 0..200 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut data = deployment(rng);
+        let text = Writer::document(rng, &data);
+        let awkward = [
+            "yes", "010", "a: b", "it's", " a\nb\n", "a\n\n", "a\n  b\n", "", "\t",
+        ];
+        let change =
+            json!({"spare": null, "template": {"spec": {"new": [rng.choice(awkward), {}]}}});
+        json_patch::merge(&mut data["spec"], &change);
+        let tree = yaml::documents(&text)[0]
+            .parse(&text, &Limits::default())
+            .unwrap();
+        let output = tree.root().unwrap().reshaped(&data);
+        assert_eq!(read(&output), [data], "seed {seed}\n{text}\n{output}");
+        assert_eq!(
+            output.contains("# größer"),
+            text.contains("# größer"),
+            "seed {seed}\n{text}\n{output}"
+        );
     }
 }
 

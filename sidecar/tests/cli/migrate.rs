@@ -108,6 +108,7 @@ fn the_samples_keep_their_comments_and_layout() {
         "no-pods",
         "stages",
         "templates",
+        "two-sources",
     ] {
         let ran = migrate(&sample(name));
         insta::assert_snapshot!(name, format!("{}\n=== report\n{}", ran.stdout, ran.stderr));

@@ -2,11 +2,13 @@
 
 use std::fs;
 
+use digestpin_testkit::faulty::{Reply, Server};
 use digestpin_testkit::kubernetes::ARGOCD;
 use digestpin_testkit::lab::{Case, Lab};
 use digestpin_testkit::process::run;
 use digestpin_testkit::project_path;
 use digestpin_testkit::registry::{Image, Registry};
+use digestpin_testkit::tools::Tool;
 use digestpin_testkit::wait::wait_for;
 use serde_json::Value;
 
@@ -135,6 +137,31 @@ fn staging_gets_the_newest_build_and_production_the_highest_release(lab: &Lab) {
     );
 }
 
+fn a_remote_chart_keeps_its_values_from_git(lab: &Lab) {
+    let (case, text) = set_up(lab, "two-sources");
+    let pinned = case.push("shop:1.2.0");
+    let packages = tempfile::tempdir().unwrap();
+    let helm = |args: &[&str]| run(Tool::HELM_3.command().args(args).current_dir(&packages));
+    helm(&[
+        "package",
+        case.git.dir().join("charts/shop").to_str().unwrap(),
+    ]);
+    helm(&["repo", "index", "."]);
+    let charts = Server::start(move |request| {
+        Reply::new(
+            200,
+            fs::read(packages.path().join(&request.path()[1..])).unwrap(),
+        )
+    });
+    migrate(
+        &case,
+        &text.replace("https://charts.example.com", &charts.url()),
+    );
+    case.wait_for_image("Deployment", "two-sources", &pinned);
+    let deployment = case.get("Deployment", "two-sources").unwrap();
+    assert_eq!(deployment["metadata"]["labels"]["tier"], "production");
+}
+
 /// The chart prints its values, and Argo CD's native render of the same sets is the reference.
 fn both_kinds_of_template_give_helm_the_same_values(lab: &Lab) {
     let (case, text) = set_up(lab, "templates");
@@ -177,6 +204,7 @@ fn migrated_set_ups_deploy_what_their_old_rules_chose() {
             an_overlay_gets_the_highest_version_and_nothing_else_moves,
             workloads_with_no_pods_get_the_last_allowed_name,
             staging_gets_the_newest_build_and_production_the_highest_release,
+            a_remote_chart_keeps_its_values_from_git,
             both_kinds_of_template_give_helm_the_same_values,
         ] {
             threads.spawn(move || set_up(lab));
