@@ -7,6 +7,8 @@
 
 mod annotations;
 mod block;
+mod borrowed;
+mod entry;
 mod input;
 mod object;
 mod report;

@@ -5,10 +5,11 @@ use digestpin_plugin::problem::{Problem, Problems};
 use serde_json::{Value, json};
 
 use super::annotations::{Annotations, PREFIX};
+use super::entry::Entry;
 use super::input::{Object, items, string};
 use super::report::{Remarks, Report, Topic};
 use super::rules::Context;
-use super::selection::{Entry, Updaters, owner};
+use super::selection::{Updaters, owner};
 use super::source::{self, BLOCKS, Source};
 use super::template::Syntax;
 use super::updater::Configuration;

@@ -1,10 +1,12 @@
 //! Turns argocd-image-updater's images into rules that choose the same tags.
 
+mod choice;
+mod overlap;
+
 use std::collections::BTreeMap;
 
 use digestpin_plugin::image::{Name, Reference};
 use digestpin_plugin::problem::{Problem, Problems};
-use digestpin_plugin::select::{compile_glob, compile_regex};
 use digestpin_plugin::settings::table::PerImage::{self, *};
 use digestpin_plugin::settings::{Key, Settings, Values};
 
@@ -45,19 +47,10 @@ impl Context<'_> {
                 continue;
             };
             self.targets(image, &mut rule, &mut output, remarks);
-            match rules
-                .iter_mut()
-                .find(|known| known.choice().eq(rule.choice()))
-            {
-                Some(known) => known.absorb(rule),
-                None => {
-                    rule.alias = free_alias(&rule.alias, &rules);
-                    rules.push(rule);
-                }
-            }
+            overlap::add(&mut rules, rule);
         }
-        drop_contested_helm_values(&mut rules, remarks);
-        problems.take(tell_apart(&mut rules));
+        overlap::drop_contested_helm_values(&mut rules, remarks);
+        problems.take(overlap::tell_apart(&mut rules));
         for rule in rules {
             problems.take(self.check(&rule));
             let named = |(setting, value)| (key(&rule.alias, setting), value);
@@ -105,101 +98,6 @@ impl Context<'_> {
         }
         remark_on_login(image.settings.pull_secret.trim(), name, remarks);
         Ok(rule)
-    }
-
-    /// Sets the options that choose a tag. `None` if they could never choose one.
-    fn choose<'a>(
-        &self,
-        image: &updater::Image,
-        constraint: Option<&'a str>,
-        rule: &mut Rule<'a>,
-        remarks: &mut Remarks,
-    ) -> Option<()> {
-        let (settings, name) = (&image.settings, rule.name);
-        let strategy = self.strategy(settings.update_strategy.trim(), name, remarks);
-        let mut dropped = |what: &str| {
-            remarks.differs(format!(
-                "`{name}`: {what} is dropped. It had no effect with the strategy `{strategy}`."
-            ))
-        };
-        let mut allowed = Some(settings.allow_tags.trim())
-            .filter(|it| !it.is_empty() && !it.eq_ignore_ascii_case("any"));
-        let mut ignored = Vec::new();
-        for glob in settings
-            .ignore_tags
-            .iter()
-            .map(|it| it.trim())
-            .filter(|it| !it.is_empty())
-        {
-            if self.syntax.is_templated(glob)
-                || read([(Image, "x"), (IgnoreTags, glob)], "X").is_ok()
-            {
-                ignored.push(glob);
-            } else {
-                dropped(&format!("the ignored tag `{glob}`, which is no glob,"));
-            }
-        }
-        let (mut constraint, mut platforms) = (constraint, &settings.platforms[..]);
-        if matches!(strategy, "newest-build" | "alphabetical")
-            && let Some(text) = constraint.take()
-        {
-            dropped(&format!("`:{text}`"));
-        }
-        if matches!(strategy, "semver" | "alphabetical")
-            && !std::mem::take(&mut platforms).is_empty()
-        {
-            dropped("`platforms`");
-        }
-        if strategy == "digest" {
-            let tag = constraint?;
-            let regex = allowed.and_then(|it| compile_regex(it.strip_prefix("regexp:")?).ok());
-            let is_ignored = ignored
-                .iter()
-                .any(|glob| compile_glob(glob).is_ok_and(|glob| glob.is_match(tag)));
-            if !self.syntax.is_templated(tag)
-                && (is_ignored || regex.is_some_and(|regex| !regex.is_match(tag)))
-            {
-                return None;
-            }
-            if allowed.take().is_some() | !std::mem::take(&mut ignored).is_empty() {
-                dropped("the filter on tags");
-            }
-            rule.followed = Some(tag);
-        }
-        // Before 1.3, no constraint also admitted pre-releases, as which variants such as `-alpine` count.
-        if strategy == "semver"
-            && self.configuration.is_legacy
-            && allowed.is_some_and(asks_for_a_suffix)
-        {
-            constraint = constraint.or(Some(">=0.0.0-0"));
-        }
-        let options = [
-            (
-                Image,
-                constraint.map_or(name.into(), |it| format!("{name}:{it}")),
-            ),
-            (Strategy, strategy.into()),
-            (AllowTags, allowed.unwrap_or_default().into()),
-            (IgnoreTags, ignored.join(",")),
-            (Platforms, platforms.join(",")),
-        ];
-        rule.options
-            .extend(options.into_iter().filter(|(_, value)| !value.is_empty()));
-        Some(())
-    }
-
-    fn strategy<'a>(&self, written: &'a str, name: &str, remarks: &mut Remarks) -> &'a str {
-        match written.to_ascii_lowercase().as_str() {
-            "" | "semver" => "semver",
-            "digest" => "digest",
-            "alphabetical" | "name" => "alphabetical",
-            "newest-build" | "latest" => "newest-build",
-            _ if self.syntax.is_templated(written) => written,
-            _ => {
-                remarks.differs(format!("`{name}`: the unknown strategy `{written}` becomes `semver`, which it meant before."));
-                "semver"
-            }
-        }
     }
 
     /// Sets where the chosen image goes.
@@ -314,24 +212,6 @@ impl Context<'_> {
     }
 }
 
-impl Rule<'_> {
-    /// All but where the result goes.
-    fn choice(&self) -> impl Iterator<Item = (&PerImage, &String)> {
-        self.options
-            .iter()
-            .filter(|(setting, _)| !matches!(setting, Replaces | HelmTag | HelmImage))
-    }
-
-    fn absorb(&mut self, other: Rule) {
-        for (setting, value) in other.options {
-            let list = self.options.entry(setting).or_insert_with(|| value.clone());
-            if *list != value && !list.split(',').any(|item| item == value) {
-                list.extend([",", &value]);
-            }
-        }
-    }
-}
-
 fn key(alias: &str, setting: PerImage) -> String {
     let alias = alias.into();
     Key::PerImage { alias, setting }.to_string()
@@ -346,81 +226,6 @@ fn read<'a>(
         values.set(&key(alias, setting), value, "the migrated settings");
     }
     Settings::read(&values).map(drop)
-}
-
-fn free_alias(wanted: &str, rules: &[Rule]) -> String {
-    let numbered = (2..rules.len() + 4).map(|number| format!("{wanted}{number}"));
-    let is_free =
-        |alias: &String| alias != "PATHS" && rules.iter().all(|rule| rule.alias != *alias);
-    [wanted.to_owned()]
-        .into_iter()
-        .chain(numbered)
-        .find(is_free)
-        .unwrap_or_default()
-}
-
-/// Whether a regular expression has a `-` outside its character classes.
-fn asks_for_a_suffix(regex: &str) -> bool {
-    regex
-        .split('[')
-        .flat_map(|piece| piece.rsplit(']').next())
-        .any(|outside| outside.contains('-'))
-}
-
-/// Two rules cannot both set one value, as two images do that were left with `image.tag`.
-fn drop_contested_helm_values(rules: &mut [Rule], remarks: &mut Remarks) {
-    for setting in [HelmTag, HelmImage] {
-        let paths: Vec<_> = rules
-            .iter()
-            .filter_map(|rule| rule.options.get(&setting).cloned())
-            .collect();
-        for rule in rules.iter_mut() {
-            let is_contested =
-                |path: &&String| paths.iter().filter(|other| other == path).count() > 1;
-            if let Some(path) = rule.options.get(&setting).filter(is_contested) {
-                remarks.differs(format!("Several images set the Helm value `{path}`. Now none does, and each is pinned where it stands."));
-                rule.options.remove(&setting);
-            }
-        }
-    }
-}
-
-/// A rule governs every use of its repository, so two for the same one have to be narrowed.
-fn tell_apart(rules: &mut [Rule]) -> Result<(), Problem> {
-    let governed = |rule: &Rule| {
-        let name = rule
-            .options
-            .get(&Replaces)
-            .map_or(rule.name, String::as_str);
-        name.parse::<Name>()
-            .map_or(name.into(), |name| name.to_string())
-    };
-    let all: Vec<_> = rules.iter().map(governed).collect();
-    let mut general = Vec::new();
-    for (rule, name) in rules
-        .iter_mut()
-        .zip(&all)
-        .filter(|(_, name)| all.iter().filter(|it| it == name).count() > 1)
-    {
-        match rule.followed {
-            Some(tag)
-                if rule.options.contains_key(&HelmTag) || rule.options.contains_key(&HelmImage) =>
-            {
-                rule.options
-                    .insert(Replaces, format!("{}:{tag}", rule.name));
-            }
-            _ if general.contains(&name) => {
-                let remedy = "migrate with one of them, then add the other and narrow both with `_REPLACES=name:glob`";
-                return Err(Problem::new(
-                    format!("`{}`", rule.name),
-                    "two entries choose different tags of it",
-                    remedy,
-                ));
-            }
-            _ => general.push(name),
-        }
-    }
-    Ok(())
 }
 
 fn remark_on_login(credentials: &str, name: &str, remarks: &mut Remarks) {
