@@ -1,13 +1,11 @@
 //! Data goes to standard output and messages to standard error, in colour only on a terminal.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use digestpin_plugin::problem::{Problem, Problems};
-use digestpin_plugin::{settings, text};
+use digestpin_plugin::settings;
 use serde::Serialize;
 
 pub const STRONG: Style = Style::new().bold();
@@ -31,47 +29,6 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     } else {
         Ok(duration)
     }
-}
-
-/// The name and text of each file, or of standard input if there are none. `limit` is for all together.
-pub fn read_inputs(files: &[PathBuf], mut limit: u64) -> Result<Vec<(String, String)>, Problems> {
-    if files.is_empty() && io::stdin().is_terminal() {
-        return Err(Problem::new(
-            "standard input",
-            "it is a terminal",
-            "pipe manifests in, or name their files",
-        )
-        .into());
-    }
-    let standard_input = [PathBuf::from("-")];
-    let (mut problems, mut inputs) = (Problems::default(), Vec::new());
-    for path in if files.is_empty() {
-        &standard_input
-    } else {
-        files
-    } {
-        let (name, read) = match path.to_string_lossy() {
-            dash if dash == "-" => (
-                "standard input".into(),
-                text::read(io::stdin().lock(), limit),
-            ),
-            name => (name, text::read_file(path, limit)),
-        };
-        let read = read.map_err(|error| {
-            let remedy = match error.kind() {
-                io::ErrorKind::FileTooLarge => {
-                    "split the input, or raise `limits.manifestBytes` in the operator's file"
-                }
-                io::ErrorKind::IsADirectory => "name its files",
-                _ => "check the path, and save the file as UTF-8",
-            };
-            Problem::new(&name, format!("cannot read it: {error}"), remedy)
-        });
-        let text = problems.take(read).unwrap_or_default();
-        limit -= text.len() as u64;
-        inputs.push((name.into_owned(), text));
-    }
-    problems.or(inputs)
 }
 
 /// Aligns rows of cells under a heading, as `kubectl get` does. The last cell may be styled.

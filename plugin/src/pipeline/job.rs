@@ -284,21 +284,12 @@ impl<'a> Job<'a> {
             self.settings.format,
             self.annotate,
         )?;
-        let stale = asked.iter().filter_map(|asked| {
-            let (pin, error) = (
-                asked.resolved.pin.as_ref().ok()?,
-                asked.resolved.stale.as_ref()?,
-            );
-            Some(format!(
-                "{}: keeping `{pin}`, which may be stale: {error}",
-                asked.place
-            ))
-        });
+        let warnings = asked.iter().filter_map(|asked| Some(format!("{}: {}", asked.place, asked.resolved.warning.as_ref()?)));
         Ok(Output {
             text: rewrite::splice(&draft.text, &draft.scan, &changes)?,
             scan: Scan::default(),
             changes,
-            warnings: stale.chain(changes::unpinned_runs(&draft.scan)).collect(),
+            warnings: warnings.chain(changes::unpinned_runs(&draft.scan)).collect(),
         })
     }
 }
@@ -322,7 +313,8 @@ pub(super) fn failures(asked: &[Asked]) -> Problems {
     Problems(asked.iter().filter_map(failure).collect())
 }
 
-fn helm_values(rule: &Rule, pin: &Pin, format: Format) -> Vec<(String, String)> {
+/// The values that `_HELM_TAG` and `_HELM_IMAGE` give to the chart.
+pub fn helm_values(rule: &Rule, pin: &Pin, format: Format) -> Vec<(String, String)> {
     let tag = pin.tag().map(ToString::to_string).unwrap_or_default();
     let image = Spelling {
         name: &rule.spelling,

@@ -6,5 +6,5 @@ mod job;
 mod source;
 
 pub use explain::{Explained, Explanation, Refused};
-pub use job::{Job, Manifests, Output};
+pub use job::{Job, Manifests, Output, helm_values};
 pub use source::{Renderer, Source, Uncached};

@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::{Depth, Inquiry};
+use super::{Depth, Findings, Inquiry};
 use crate::lock::{Entry, Lock, Situation};
 use crate::registry::{Error, ErrorKind, Registry};
 use crate::select::{Pin, Question, advance};
@@ -13,8 +13,14 @@ pub struct Resolved {
     /// What the lock's entry must become for this render to be repeatable.
     pub entry: Entry,
     pub pin: Result<Pin, Error>,
-    /// The failure that an earlier pin stands in for.
-    pub stale: Option<Error>,
+    /// Why the pin may not be the best image.
+    pub warning: Option<String>,
+}
+
+impl Resolved {
+    fn quiet(entry: Entry, pin: Result<Pin, Error>) -> Self {
+        Self { entry, pin, warning: None }
+    }
 }
 
 pub async fn resolve(
@@ -29,18 +35,10 @@ pub async fn resolve(
         .cloned()
         .unwrap_or_else(|| Entry::new(question.clone()));
     if let Err(error) = question.names().try_for_each(|name| registry.permits(name)) {
-        return Resolved {
-            entry,
-            pin: Err(error),
-            stale: None,
-        };
+        return Resolved::quiet(entry, Err(error));
     }
     if let Some(pin) = lock.settled_pin(&mut entry, situation) {
-        return Resolved {
-            entry,
-            pin: Ok(pin),
-            stale: None,
-        };
+        return Resolved::quiet(entry, Ok(pin));
     }
 
     // Editing a rule must not lift a hold or skip a minimum age.
@@ -54,57 +52,29 @@ pub async fn resolve(
         (entry.pin, entry.waiting) = (earlier.wanted().cloned(), earlier.waiting.clone());
     }
     if let Some(pin) = entry.pin.clone().filter(|_| is_held) {
-        return Resolved {
-            entry,
-            pin: Ok(pin),
-            stale: None,
-        };
+        return Resolved::quiet(entry, Ok(pin));
     }
 
     let inquiry = Inquiry::about(&entry);
-    let (pin, failure) = match inquiry.ask(registry, Depth::Digests).await {
-        Ok(findings) => {
-            let moved = advance(
-                question,
-                inquiry.current.as_ref(),
-                &mut entry.waiting,
-                &findings.answer,
-                now,
-            );
-            let failure = findings
-                .answer
-                .refused
-                .filter(|_| findings.answer.winner.is_none())
-                .map(no_candidate);
-            (moved.or(inquiry.current), failure)
-        }
+    let outcome = match inquiry.ask(registry, Depth::Digests).await {
+        Ok(Findings { answer, .. }) => match advance(question, inquiry.current.as_ref(), &mut entry.waiting, &answer, now).or(inquiry.current) {
+            Some(pin) => Ok((answer.refused.map(|why| format!("using `{pin}`, since {why}")), pin)),
+            None => Err(no_candidate(answer.refused.unwrap_or_default())),
+        },
         Err(error) => {
-            let stand_in = earlier
-                .filter(|_| error.kind != ErrorKind::NotFound)
-                .and_then(Entry::wanted);
-            (
-                inquiry
-                    .current
-                    .or(stand_in.cloned())
-                    .filter(|_| error.kind != ErrorKind::Forbidden),
-                Some(error),
-            )
-        }
-    };
-    match pin {
-        Some(pin) => {
-            (entry.pin, entry.pending) = (Some(pin.clone()), None);
-            Resolved {
-                entry,
-                pin: Ok(pin),
-                stale: failure,
+            let stand_in = earlier.filter(|_| error.kind != ErrorKind::NotFound).and_then(Entry::wanted);
+            match inquiry.current.or(stand_in.cloned()).filter(|_| error.kind != ErrorKind::Forbidden) {
+                Some(pin) => Ok((Some(format!("keeping `{pin}`, which may be stale: {error}")), pin)),
+                None => Err(error),
             }
         }
-        None => Resolved {
-            entry,
-            pin: Err(failure.unwrap_or_else(|| no_candidate("no image fits".into()))),
-            stale: None,
-        },
+    };
+    match outcome {
+        Ok((warning, pin)) => {
+            (entry.pin, entry.pending) = (Some(pin.clone()), None);
+            Resolved { entry, pin: Ok(pin), warning }
+        }
+        Err(error) => Resolved::quiet(entry, Err(error)),
     }
 }
 

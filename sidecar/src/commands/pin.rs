@@ -8,7 +8,7 @@ use digestpin_plugin::settings::{Settings, Values};
 use digestpin_plugin::{rewrite, yaml};
 
 use crate::engine::{self, Engine};
-use crate::terminal;
+use crate::{inputs, terminal};
 
 /// Pin the images of manifests that are already rendered
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
     let mut problems = Problems::default();
     let settings = problems.take(Settings::read_without_renderer(&values));
-    let manifests = problems.take(terminal::read_inputs(&args.files, limits.manifest_bytes));
+    let manifests = problems.take(inputs::read(&args.files, limits.manifest_bytes));
     let (settings, manifests) = settings.zip(manifests).ok_or(problems)?;
     let job = Job {
         settings: &settings,

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail, ensure};
 use async_trait::async_trait;
 use digestpin_plugin::lock::{Deployment, Lock, Pinned, Render, Situation, Store};
-use digestpin_plugin::pipeline::{Job, Source, Uncached};
+use digestpin_plugin::pipeline::{Job, Source, Uncached, helm_values};
 use digestpin_plugin::problem::{Problem, Problems};
 use digestpin_plugin::render::{Context, Options};
 use digestpin_plugin::{resolve, scan};
@@ -151,7 +151,7 @@ async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -
     let find = |text: &str| scan::scan(text, &job.settings.image_paths, job.limits);
     let expected = find(&output.text)?;
 
-    // The sites that a native render has right, and the first text that it has wrong.
+    // Which sites a native render has right.
     let trial = async |options: &Options| {
         let text = source.render(options, &[], None).await?;
         let found = find(&text)?;
@@ -160,12 +160,16 @@ async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -
                 && found.sites[at].written == expected.sites[at].written
         };
         // A digest in a label or a version field would make the resource invalid.
-        let is_clean = text.matches("sha256:").count() <= output.text.matches("sha256:").count();
+        let is_clean = stray_digests(&text, &found) <= stray_digests(&output.text, &expected);
         Ok::<_, Problems>(Vec::from_iter(
             (0..expected.sites.len()).map(|at| is_clean && is_right(at)),
         ))
     };
     let mut options = job.settings.render.clone();
+    for rule in job.settings.rules.iter().filter(|rule| rule.feeds_helm()) {
+        let values = Pinned::find(&deployed.pins, &rule.question.id()).map(|pin| helm_values(rule, pin, job.settings.format));
+        options = overrides::Override::Helm(values.unwrap_or_default()).applied_to(&options);
+    }
     let mut right = trial(&options).await?;
     let mut tried = std::collections::HashSet::new();
     for (at, site) in expected.sites.iter().enumerate() {
@@ -205,6 +209,11 @@ async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -
             )
         });
     Ok(Problems(wrong.collect()).or(options)?)
+}
+
+fn stray_digests(text: &str, scan: &scan::Scan) -> usize {
+    let in_images = scan.sites.iter().filter(|site| site.written.contains("sha256:")).count();
+    text.matches("sha256:").count().saturating_sub(in_images)
 }
 
 /// The native source, or with a remote chart the two that stand for it.
