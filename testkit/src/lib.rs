@@ -6,8 +6,10 @@ pub mod faulty;
 pub mod http;
 pub mod kubernetes;
 pub mod lab;
+pub mod memory;
 pub mod process;
 pub mod registry;
+pub mod soak;
 pub mod tools;
 pub mod wait;
 

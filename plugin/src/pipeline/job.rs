@@ -284,12 +284,20 @@ impl<'a> Job<'a> {
             self.settings.format,
             self.annotate,
         )?;
-        let warnings = asked.iter().filter_map(|asked| Some(format!("{}: {}", asked.place, asked.resolved.warning.as_ref()?)));
+        let warnings = asked.iter().filter_map(|asked| {
+            Some(format!(
+                "{}: {}",
+                asked.place,
+                asked.resolved.warning.as_ref()?
+            ))
+        });
         Ok(Output {
             text: rewrite::splice(&draft.text, &draft.scan, &changes)?,
             scan: Scan::default(),
             changes,
-            warnings: warnings.chain(changes::unpinned_runs(&draft.scan)).collect(),
+            warnings: warnings
+                .chain(changes::unpinned_runs(&draft.scan))
+                .collect(),
         })
     }
 }

@@ -19,7 +19,11 @@ pub struct Resolved {
 
 impl Resolved {
     fn quiet(entry: Entry, pin: Result<Pin, Error>) -> Self {
-        Self { entry, pin, warning: None }
+        Self {
+            entry,
+            pin,
+            warning: None,
+        }
     }
 }
 
@@ -57,14 +61,36 @@ pub async fn resolve(
 
     let inquiry = Inquiry::about(&entry);
     let outcome = match inquiry.ask(registry, Depth::Digests).await {
-        Ok(Findings { answer, .. }) => match advance(question, inquiry.current.as_ref(), &mut entry.waiting, &answer, now).or(inquiry.current) {
-            Some(pin) => Ok((answer.refused.map(|why| format!("using `{pin}`, since {why}")), pin)),
+        Ok(Findings { answer, .. }) => match advance(
+            question,
+            inquiry.current.as_ref(),
+            &mut entry.waiting,
+            &answer,
+            now,
+        )
+        .or(inquiry.current)
+        {
+            Some(pin) => Ok((
+                answer
+                    .refused
+                    .map(|why| format!("using `{pin}`, since {why}")),
+                pin,
+            )),
             None => Err(no_candidate(answer.refused.unwrap_or_default())),
         },
         Err(error) => {
-            let stand_in = earlier.filter(|_| error.kind != ErrorKind::NotFound).and_then(Entry::wanted);
-            match inquiry.current.or(stand_in.cloned()).filter(|_| error.kind != ErrorKind::Forbidden) {
-                Some(pin) => Ok((Some(format!("keeping `{pin}`, which may be stale: {error}")), pin)),
+            let stand_in = earlier
+                .filter(|_| error.kind != ErrorKind::NotFound)
+                .and_then(Entry::wanted);
+            match inquiry
+                .current
+                .or(stand_in.cloned())
+                .filter(|_| error.kind != ErrorKind::Forbidden)
+            {
+                Some(pin) => Ok((
+                    Some(format!("keeping `{pin}`, which may be stale: {error}")),
+                    pin,
+                )),
                 None => Err(error),
             }
         }
@@ -72,7 +98,11 @@ pub async fn resolve(
     match outcome {
         Ok((warning, pin)) => {
             (entry.pin, entry.pending) = (Some(pin.clone()), None);
-            Resolved { entry, pin: Ok(pin), warning }
+            Resolved {
+                entry,
+                pin: Ok(pin),
+                warning,
+            }
         }
         Err(error) => Resolved::quiet(entry, Err(error)),
     }

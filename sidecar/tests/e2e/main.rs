@@ -42,5 +42,5 @@ fn own_lab(change: impl FnOnce(&mut Options)) -> Lab {
 
 /// A Deployment named `web` and a PreSync hook named `migrate`, both on `image`.
 fn web_and_migration(image: &str) -> String {
-    include_str!("web-and-migration.yaml").replace("IMAGE", image)
+    include_str!("../../../testdata/web-and-migration.yaml").replace("IMAGE", image)
 }

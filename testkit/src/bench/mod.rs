@@ -5,6 +5,7 @@ mod pin;
 mod registry;
 mod report;
 mod serve;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -32,6 +33,8 @@ enum Benchmark {
     Registry,
     /// Refreshes under Argo CD: native Helm, the stock server and `digestpin serve`
     Serve,
+    /// The watcher over many Applications, and from a webhook to a Deployment
+    Watch,
     #[command(hide = true, name = measure::SUBCOMMAND)]
     Measure {
         #[arg(last = true, required = true)]
@@ -39,7 +42,12 @@ enum Benchmark {
     },
 }
 
-const ALL: &[Benchmark] = &[Benchmark::Pin, Benchmark::Registry, Benchmark::Serve];
+const ALL: &[Benchmark] = &[
+    Benchmark::Pin,
+    Benchmark::Registry,
+    Benchmark::Serve,
+    Benchmark::Watch,
+];
 
 pub fn main() -> Result<()> {
     let arguments = Arguments::parse();
@@ -54,6 +62,7 @@ pub fn main() -> Result<()> {
             Benchmark::Pin => pin::run(&digestpin()?)?,
             Benchmark::Registry => registry::run(&digestpin()?)?,
             Benchmark::Serve => serve::run(&digestpin()?)?,
+            Benchmark::Watch => watch::run(&digestpin()?)?,
             Benchmark::Measure { command } => measure::in_between(command)?,
         }
     }

@@ -270,7 +270,7 @@ impl World {
             }
         });
         let last = &comparison.app["status"]["operationState"];
-        let is_attempted = last["syncResult"]["revision"] == revision.to_string();
+        let is_attempted = last["syncResult"]["revision"].as_str() == Some(&revision.to_string());
         let may_heal = self.policy == Policy::SelfHealing && last["phase"] == "Succeeded";
         let is_free = self.operation.is_none() && comparison.app["operation"].is_null();
         if self.policy != Policy::Manual

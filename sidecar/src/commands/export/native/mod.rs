@@ -167,7 +167,8 @@ async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -
     };
     let mut options = job.settings.render.clone();
     for rule in job.settings.rules.iter().filter(|rule| rule.feeds_helm()) {
-        let values = Pinned::find(&deployed.pins, &rule.question.id()).map(|pin| helm_values(rule, pin, job.settings.format));
+        let values = Pinned::find(&deployed.pins, &rule.question.id())
+            .map(|pin| helm_values(rule, pin, job.settings.format));
         options = overrides::Override::Helm(values.unwrap_or_default()).applied_to(&options);
     }
     let mut right = trial(&options).await?;
@@ -212,7 +213,11 @@ async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -
 }
 
 fn stray_digests(text: &str, scan: &scan::Scan) -> usize {
-    let in_images = scan.sites.iter().filter(|site| site.written.contains("sha256:")).count();
+    let in_images = scan
+        .sites
+        .iter()
+        .filter(|site| site.written.contains("sha256:"))
+        .count();
     text.matches("sha256:").count().saturating_sub(in_images)
 }
 

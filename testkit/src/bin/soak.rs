@@ -1,0 +1,5 @@
+//! `cargo soak`
+
+fn main() -> anyhow::Result<()> {
+    digestpin_testkit::soak::main()
+}
