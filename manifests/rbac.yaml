@@ -59,3 +59,16 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: digestpin-watcher}
 subjects:
   - {kind: ServiceAccount, name: digestpin-watcher}
+---
+# For people and CI that run `wait`, `hold`, `release` or `rollback`. Nothing is bound to it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: digestpin-user
+rules:
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    verbs: [get, list]
+  - apiGroups: [digestpin.dev]
+    resources: [imagelocks]
+    verbs: [get, list, update]

@@ -729,6 +729,28 @@ extraObjects:
   apiVersion: rbac.authorization.k8s.io/v1
   kind: Role
   metadata:
+    name: digestpin-user
+    namespace: {{ include "argo-cd.namespace" . }}
+  rules:
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applications
+    verbs:
+    - get
+    - list
+  - apiGroups:
+    - digestpin.dev
+    resources:
+    - imagelocks
+    verbs:
+    - get
+    - list
+    - update
+- |
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
     name: digestpin-watcher
     namespace: {{ include "argo-cd.namespace" . }}
   rules:

@@ -6,23 +6,21 @@ mod install;
 mod report;
 mod sidecar;
 
-use std::fmt::Debug;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
-use kube::api::ListParams;
-use kube::config::KubeConfigOptions;
-use kube::{Api, Client, Config, Resource};
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 
+use crate::cluster::{Connection, failure};
 use crate::terminal::{self, Format};
 use report::Check;
 
 /// Check an installation, and say how to mend what is wrong
 #[derive(clap::Args)]
 #[command(after_help = "\
-It changes nothing, and exits with 1 if a check fails. Warnings do not count.
+The namespace is Argo CD's. It changes nothing, and exits with 1 if a check fails. Warnings do not count.
 
 Examples:
   digestpin doctor -n argocd ~/src/deployments
@@ -34,21 +32,18 @@ pub struct Args {
     /// Check what only the sidecar's container can see: socket, tools, sandbox and logins
     #[arg(long, conflicts_with = "checkouts")]
     sidecar: bool,
-    /// Argo CD's namespace [default: the context's]
-    #[arg(short, long)]
-    namespace: Option<String>,
-    /// The kubeconfig context
-    #[arg(long)]
-    context: Option<String>,
+    /// The form of the report
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let checks = if args.sidecar {
-        sidecar::checks(connect(&args).await).await
+        sidecar::checks(args.connection.client().await).await
     } else {
-        from_outside(&connect(&args).await?, &args.checkouts).await?
+        from_outside(&args.connection.client().await?, &args.checkouts).await?
     };
     terminal::report(args.output, &checks, |checks| report::text(checks))?;
     if !args.sidecar && args.output == Format::Text {
@@ -60,10 +55,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn from_outside(client: &Client, checkouts: &[PathBuf]) -> anyhow::Result<Vec<Check>> {
-    let apps = applications::list(client).await;
-    let apps = apps.map_err(|error| anyhow::anyhow!(crate::cluster::describe(&error)));
-    let apps =
-        apps.context("cannot list Argo CD's Applications; check --context and --namespace")?;
+    let apps = applications::list(client).await.map_err(failure)?;
     let mut checks = vec![
         Check::of("crd", install::crd(client).await),
         Check::of("rights", install::rights(client, &apps).await),
@@ -84,39 +76,31 @@ async fn from_outside(client: &Client, checkouts: &[PathBuf]) -> anyhow::Result<
     Ok(checks)
 }
 
-async fn connect(args: &Args) -> anyhow::Result<Client> {
-    let options = KubeConfigOptions {
-        context: args.context.clone(),
-        ..KubeConfigOptions::default()
-    };
-    let mut config = match args.context {
-        Some(_) => Config::from_kubeconfig(&options).await?,
-        None => Config::infer()
-            .await
-            .context("cannot find a cluster; set KUBECONFIG")?,
-    };
-    if let Some(namespace) = &args.namespace {
-        config.default_namespace.clone_from(namespace);
-    }
-    Ok(config.try_into()?)
-}
-
-/// The objects of all namespaces, or of Argo CD's where the caller may see no more.
-async fn list_visible<K>(client: &Client) -> kube::Result<Vec<K>>
-where
-    K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>
-        + Clone
-        + Debug
-        + DeserializeOwned,
-{
-    let everything = ListParams::default();
-    let list = match Api::all(client.clone()).list(&everything).await {
+/// The objects of all namespaces, or of Argo CD's where the caller may see no more, without the
+/// Applications of another Argo CD in the same cluster.
+async fn list_visible<K: Resource<DynamicType = ()> + DeserializeOwned>(
+    client: &Client,
+) -> kube::Result<Vec<K>> {
+    let (resource, everything) = (ApiResource::erase::<K>(&()), ListParams::default());
+    let list = match Api::<DynamicObject>::all_with(client.clone(), &resource)
+        .list(&everything)
+        .await
+    {
         Err(kube::Error::Api(status)) if status.is_forbidden() => {
-            Api::default_namespaced(client.clone())
+            Api::default_namespaced_with(client.clone(), &resource)
                 .list(&everything)
                 .await
         }
         listed => listed,
     };
-    Ok(list?.items)
+    let is_ours = |object: &DynamicObject| {
+        let controller = object.data["status"]["controllerNamespace"].as_str();
+        controller.is_none_or(|namespace| namespace == client.default_namespace())
+    };
+    let parse = |object| {
+        serde_json::to_value(object)
+            .and_then(serde_json::from_value)
+            .map_err(kube::Error::SerdeError)
+    };
+    list?.into_iter().filter(is_ours).map(parse).collect()
 }

@@ -85,6 +85,12 @@ fn doctor_passes_a_sound_installation_and_names_each_fault() {
     );
     Report::of(lab.digestpin(), &[]).assert_all_ok();
 
+    Report::of(lab.digestpin(), &["--namespace=another-argocd"]).assert(
+        "applications",
+        "ok",
+        "0 Applications",
+    );
+
     faults_in_the_sidecar(&lab, &app);
     faults_in_a_checkout(&case, &app);
     faults_of_applications(&case, &app);

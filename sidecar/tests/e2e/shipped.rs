@@ -1,6 +1,8 @@
 //! The shipped alternatives to what the other tests run on.
 
+use digestpin_testkit::kubernetes::ARGOCD;
 use digestpin_testkit::lab::Sidecar;
+use digestpin_testkit::process::run;
 use digestpin_testkit::{documents, read_project_file};
 use regex::Regex;
 use serde_json::json;
@@ -33,6 +35,45 @@ fn a_push_is_deployed_through_the_stock_server_with_rights_in_one_namespace() {
             format!("Deployment/web runs {second}")
         ]
     );
+}
+
+#[test]
+fn the_role_for_people_and_ci_suffices_for_their_commands() {
+    let cluster = &lab().cluster;
+    run(cluster.kubectl().args(["create", "serviceaccount", "ci"]));
+    run(cluster.kubectl().args([
+        "create",
+        "rolebinding",
+        "ci",
+        "--role=digestpin-user",
+        &format!("--serviceaccount={ARGOCD}:ci"),
+    ]));
+    let kubeconfig = cluster.kubeconfig_of("ci");
+    let digestpin = |args: &[&str]| {
+        run(lab()
+            .digestpin()
+            .env("KUBECONFIG", &kubeconfig)
+            .args(args)
+            .arg("user-role"))
+    };
+
+    let case = lab().case("user-role");
+    let first = case.push("api:dev");
+    case.git
+        .write("app.yaml", web_and_migration(&case.image("api:dev")))
+        .commit();
+    let app = case.create_app(json!({"syncPolicy": {"automated": {}}}));
+    app.wait_for_status("Synced");
+    digestpin(&["wait"]);
+    digestpin(&["hold"]);
+    digestpin(&["release"]);
+    let second = case.push("api:dev");
+    digestpin(&["wait", "--image", &second]);
+    for report in ["status", "history", "export"] {
+        digestpin(&[report]);
+    }
+    digestpin(&["rollback"]);
+    case.wait_for_image("Deployment", "web", &first);
 }
 
 #[test]
