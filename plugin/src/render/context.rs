@@ -45,7 +45,7 @@ impl Context {
             .read_dir()
             .and_then(|_| dir.canonicalize())
             .map_err(|error| Problem::new(dir.display(), error, remedy))?;
-        let unpacked = |path: &&Path| path.parent().is_some_and(|it| it.ends_with("_cmp_server"));
+        let unpacked = |path: &&Path| stock_directory(path).is_some();
         let source = source_path(&env);
         // The outermost counts, since a repository can hold a directory of that name.
         let root = (dir.ancestors().filter(unpacked).last())
@@ -89,6 +89,7 @@ impl Context {
     pub fn place(&self, path: &Path) -> String {
         let path = self.above_root().join(self.relative(path));
         match normalize(&path).unwrap_or(path).to_string_lossy().as_ref() {
+            "" if self.under_argocd() => "the source".to_owned(),
             "" => self
                 .root
                 .file_name()
@@ -150,6 +151,12 @@ impl Context {
         let above = without_suffix(&source, self.relative(&self.dir));
         above.map(Path::to_owned).unwrap_or_default()
     }
+}
+
+/// The directory in which the stock CMP server unpacked `root`, if it did.
+pub(super) fn stock_directory(root: &Path) -> Option<&Path> {
+    root.parent()
+        .filter(|parent| parent.ends_with("_cmp_server"))
 }
 
 fn source_path(env: &BTreeMap<String, String>) -> PathBuf {

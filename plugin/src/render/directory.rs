@@ -2,17 +2,15 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobMatcher};
-use regex::Regex;
 use serde::de::IgnoredAny;
 use walkdir::WalkDir;
 
 use super::{Context, DirectoryOptions, json, program};
 use crate::limits::Limits;
 use crate::problem::{Problem, Problems};
-use crate::{scan, text};
+use crate::{scan, text, yaml};
 
 const EXTENSIONS: [&str; 4] = [".yaml", ".yml", ".json", ".jsonnet"];
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
@@ -111,28 +109,22 @@ fn manifests(context: &Context, path: &Path, limits: &Limits) -> Result<Vec<Stri
         }
         Err(_) => vec![content.clone()],
     };
-    let count = |text: &str| scan::scan(text, &[], limits).map(|scan| scan.resources.len());
-    match parts
-        .iter()
-        .map(|part| count(part))
-        .sum::<Result<usize, _>>()
-    {
-        Ok(0) if !content.contains("List") => Ok(Vec::new()),
-        Ok(_) => Ok(parts),
-        Err(_)
-            if !is_json
-                && !looks_like_manifest(&content)
-                && !starts_with_resource(&parts, count) =>
-        {
-            Ok(Vec::new())
-        }
-        Err(mut problems) => {
-            for problem in &mut problems.0 {
-                problem.place = format!("{place}, {}", problem.place);
-            }
-            Err(problems)
-        }
+    match starts_with_resource(&content, limits) {
+        None => return Ok(Vec::new()),
+        Some(false) if !is_json && !looks_like_manifest(&content) => return Ok(Vec::new()),
+        Some(_) => {}
     }
+    // The joined text is scanned later, but then a fault could not be given its file's line.
+    let Err(mut problems) = scan::scan(&content, &[], limits) else {
+        return Ok(parts);
+    };
+    for problem in &mut problems.0 {
+        problem.place = format!(
+            "{place}, {}",
+            problem.place.trim_end_matches(" of the manifests")
+        );
+    }
+    Err(problems)
 }
 
 fn json_values(content: &str) -> serde_json::Result<Vec<&str>> {
@@ -157,14 +149,14 @@ fn is_other_data(path: &Path) -> bool {
     std::fs::read(path).is_ok_and(|bytes| !String::from_utf8_lossy(&bytes).contains("apiVersion"))
 }
 
-/// A fault after a good resource is a mistake in a manifest, whatever else the file holds.
-fn starts_with_resource(parts: &[String], count: impl Fn(&str) -> Result<usize, Problems>) -> bool {
-    static SEPARATOR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("(?m)^---").expect("it is valid"));
-    let documents = parts.iter().flat_map(|part| SEPARATOR.split(part));
-    documents
-        .map_while(|document| count(document).ok())
-        .any(|resources| resources > 0)
+/// Whether the first document that is not empty has a `kind`, if there is such a document.
+fn starts_with_resource(content: &str, limits: &Limits) -> Option<bool> {
+    yaml::documents(content).iter().find_map(|document| {
+        match document.parse(&content[document.span.clone()], limits) {
+            Ok(tree) => tree.root().map(|root| root.text_at(&["kind"]).is_some()),
+            Err(_) => Some(false),
+        }
+    })
 }
 
 struct Filter {

@@ -5,13 +5,14 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::program::{Args, Program, locate};
 use super::stage::{self, Scratch, unwritable};
-use super::{Cluster, Context, KustomizeOptions, KustomizePatch, Render, blocking, json};
+use super::{Cluster, Context, KustomizeOptions, KustomizePatch, Render, blocking};
+use crate::limits::Limits;
 use crate::problem::{Problem, Problems};
-use crate::text;
+use crate::{text, yaml};
 
 pub fn file_in(dir: &Path) -> Option<PathBuf> {
     let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -75,8 +76,8 @@ pub async fn render(render: &Render<'_>) -> Result<String, Problems> {
             kustomize.run(&dir, edit).await?;
         }
         if !options.patches.is_empty() {
-            let patched =
-                with_patches(&read(render, &copy)?, &options.patches).map_err(|cause| {
+            let patched = with_patches(&read(render, &copy)?, &options.patches, render.limits)
+                .map_err(|cause| {
                     Problem::new(context.place(&file), cause, "make it a valid kustomization")
                 })?;
             replace(&copy, &patched)?;
@@ -203,8 +204,21 @@ fn guard_helm(
 }
 
 /// `kustomize edit add patch` cannot write a patch's `options`.
-fn with_patches(kustomization: &str, patches: &[KustomizePatch]) -> Result<String, String> {
-    let mut fields: Map<String, Value> = super::from_yaml(kustomization)?;
+fn with_patches(
+    kustomization: &str,
+    patches: &[KustomizePatch],
+    limits: &Limits,
+) -> Result<String, String> {
+    let document = yaml::documents(kustomization)
+        .into_iter()
+        .find_map(|document| {
+            let tree = document.parse(&kustomization[document.span.clone()], limits);
+            tree.map(|tree| tree.root().map(|root| root.to_json()))
+                .transpose()
+        });
+    let Some(Value::Object(mut fields)) = document.transpose().map_err(|error| error.cause)? else {
+        return Err("it holds no mapping".into());
+    };
     let mut all: Vec<Value> = match fields.remove("patches") {
         None | Some(Value::Null) => Vec::new(),
         Some(Value::Array(own)) => own,
@@ -212,7 +226,7 @@ fn with_patches(kustomization: &str, patches: &[KustomizePatch]) -> Result<Strin
     };
     all.extend(patches.iter().map(|patch| serde_json::json!(patch)));
     fields.insert("patches".into(), all.into());
-    Ok(json::as_yaml(&Value::from(fields).to_string()).into_owned())
+    Ok(yaml::to_text(&fields.into()) + "\n")
 }
 
 fn read(render: &Render, file: &Path) -> Result<String, Problem> {

@@ -244,6 +244,7 @@ impl Drop for Running {
     }
 }
 
+/// Where a program that the policy names is.
 pub fn locate(program: &Path) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = match program.components().count() {

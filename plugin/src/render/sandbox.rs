@@ -133,16 +133,18 @@ impl Sandbox {
 }
 
 /// Whether this kernel has Landlock, and lets this process use it.
+#[cfg(target_os = "linux")]
 pub fn available() -> bool {
-    #[cfg(target_os = "linux")]
-    {
-        use landlock::{AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
-        let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        (strict.handle_access(AccessFs::ReadFile))
-            .and_then(Ruleset::create)
-            .is_ok()
-    }
-    #[cfg(not(target_os = "linux"))]
+    use landlock::{AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
+    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    strict
+        .handle_access(AccessFs::ReadFile)
+        .and_then(Ruleset::create)
+        .is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn available() -> bool {
     false
 }
 

@@ -9,7 +9,7 @@ use std::{fs, io};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::Context;
+use super::context::{Context, stock_directory};
 use crate::problem::Problem;
 
 /// Deleted with its last clone, so blocking work that outlives a cancelled render holds one.
@@ -21,8 +21,12 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(context: &Context) -> Result<Self, Problem> {
-        let parent = context.workspace.clone().unwrap_or_else(std::env::temp_dir);
-        let dir = TempDir::with_prefix_in("digestpin-", parent).map_err(unwritable)?;
+        let dir = match (&context.workspace, stock_directory(&context.root)) {
+            (Some(workspace), _) => TempDir::with_prefix_in("digestpin-", workspace),
+            (None, Some(shared)) => beside(&context.root, shared),
+            (None, None) => TempDir::with_prefix("digestpin-"),
+        };
+        let dir = dir.map_err(unwritable)?;
         let path = dir.path().canonicalize().map_err(unwritable)?;
         Ok(Self {
             path,
@@ -44,6 +48,22 @@ impl Scratch {
         fs::write(&path, content).map_err(unwritable)?;
         Ok(path)
     }
+}
+
+/// The stock server cancels a render with SIGKILL and deletes only its repository. So scratch
+/// directories are named after theirs, and each render deletes those whose repository is gone.
+fn beside(root: &Path, shared: &Path) -> io::Result<TempDir> {
+    const INFIX: &str = ".digestpin-";
+    for entry in fs::read_dir(shared)?.flatten() {
+        let name = entry.file_name();
+        let owner = name.to_str().and_then(|name| name.split_once(INFIX));
+        if owner.is_some_and(|(repository, _)| !shared.join(repository).exists()) {
+            // Another render may be at it too.
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
+    TempDir::with_prefix_in(format!("{name}{INFIX}"), shared)
 }
 
 pub fn unwritable(error: io::Error) -> Problem {

@@ -96,6 +96,34 @@ fn what_leads_outside_or_is_no_file_is_refused() {
 }
 
 #[test]
+fn the_digest_follows_names_content_and_links_but_not_git() {
+    let digest = |entries: &[Entry]| {
+        unpack(
+            &tgz(entries)[..],
+            TempDir::new().unwrap().path(),
+            &Limits::default(),
+            "",
+        )
+        .unwrap()
+    };
+    let file = (Regular, "a", "1");
+    assert_eq!(
+        digest(&[file]),
+        digest(&[(Regular, ".git/FETCH_HEAD", "now"), file])
+    );
+    let others = [
+        file,
+        (Regular, "b", "1"),
+        (Regular, "a", "2"),
+        (Symlink, "a", "1"),
+        (Symlink, "a", "2"),
+    ];
+    let distinct: std::collections::HashSet<_> =
+        others.iter().map(|entry| digest(&[*entry])).collect();
+    assert_eq!(distinct.len(), others.len());
+}
+
+#[test]
 fn each_limit_is_named() {
     let archive = tgz(&[(Regular, "a", "12345"), (Regular, "b", "12345")]);
     let limits = |archive_bytes, archive_files| Limits {

@@ -103,7 +103,7 @@ fn every_broken_manifest_is_named_and_nothing_is_rendered() {
     let files = [
         "6 problems",
         "broken.yaml",
-        "second.yaml",
+        "second.yaml, line 3:",
         "latin1.yaml: line 5",
         "two.json",
         "package.json",
@@ -127,7 +127,8 @@ fn jsonnet_options_and_bad_globs_are_refused() {
 fn nothing_is_rendered_only_on_purpose() {
     let repo = Repo::new();
     repo.write("deeper/a.yaml", config_map("a"))
-        .write("values.yaml", "a: 1");
+        .write("values.yaml", "a: 1")
+        .write("old.yaml", "# kind: List");
     repo.fails("", "{}", &["prune everything", "recurse"]);
     repo.write("none.yaml", "{apiVersion: v1, kind: List, items: []}");
     assert_eq!(repo.each("", "{}", "/kind"), ["List"]);

@@ -46,11 +46,10 @@ fn values_rank_as_in_argo_cd_and_chosen_images_rank_highest() {
 fn values_object_replaces_values_and_can_delete_a_default() {
     for repo in Repo::for_each_helm() {
         repo.write("app/values.yaml", "gone: default");
-        let options =
-            "helm: {values: 'a: 1', valuesObject: {b: 'on', gone: null, url: 'http://x/😀'}}";
+        let options = "helm: {values: 'a: 1', valuesObject: {b: 'on', gone: null, url: 'http://x/😀', lines: \"a\\n\"}}";
         assert_eq!(
             repo.objects("app", options)[0]["values"],
-            json!({"b": "on", "url": "http://x/😀"})
+            json!({"b": "on", "url": "http://x/😀", "lines": "a\n"})
         );
     }
 }

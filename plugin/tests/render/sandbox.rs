@@ -255,6 +255,33 @@ fn git_runs_in_the_sandbox_for_remote_bases() {
     assert_eq!(repo.each("app", "{}", "/metadata/name"), ["remote"]);
 }
 
+#[test]
+fn under_the_stock_server_a_render_sees_its_own_upload_and_clears_what_killed_ones_left() {
+    let mut repo = Repo::new();
+    repo.root = repo.outside.join("_cmp_server/ours");
+    repo.chart("deep/_cmp_server/inner", "1.0.0", "")
+        .write("top.yaml", "from: top");
+    repo.write("../running/values.yaml", "{}")
+        .write("../running.digestpin-a/file", "")
+        .write("../killed.digestpin-b/file", "");
+    let dir = "deep/_cmp_server/inner";
+    assert_eq!(
+        repo.each(dir, "helm: {valueFiles: [/top.yaml]}", "/values/from"),
+        ["top"]
+    );
+    repo.fails(
+        dir,
+        "helm: {valueFiles: [/../running/values.yaml]}",
+        &["outside the repository"],
+    );
+    let mut left: Vec<_> = fs::read_dir(repo.outside.join("_cmp_server"))
+        .unwrap()
+        .map(|it| it.unwrap().file_name())
+        .collect();
+    left.sort();
+    assert_eq!(left, ["ours", "running", "running.digestpin-a"]);
+}
+
 #[tokio::test]
 async fn a_cancelled_render_leaves_no_process_and_no_file() {
     let [mut repo, _] = Repo::for_each_helm();

@@ -74,11 +74,7 @@ impl Renderer for Cached<'_> {
             )
             .as_bytes(),
         );
-        let kept = self.cache.texts().entries.get(&key).cloned();
-        // Another replica may have rendered the same inputs since, with a newer chart.
-        if let Some(text) =
-            kept.filter(|text| reusable.is_some_and(|it| *it == Digest::of(text.as_bytes())))
-        {
+        if let Some(text) = reusable.and_then(|digest| self.cache.texts().find(&key, digest)) {
             tracing::debug!("reusing the unpinned render");
             return Ok(text);
         }
@@ -106,6 +102,15 @@ impl Texts {
         }
     }
 
+    /// The digest has to match too: another replica may since have rendered the same inputs with a
+    /// newer chart, which an image update must not undo.
+    fn find(&mut self, key: &Digest, digest: &Digest) -> Option<Arc<String>> {
+        self.entries
+            .get(key)
+            .filter(|text| Digest::of(text.as_bytes()) == *digest)
+            .cloned()
+    }
+
     fn keep(&mut self, key: Digest, text: Arc<String>) {
         let cost = |text: Arc<String>| text.len() + ENTRY_BYTES;
         self.used -= self.entries.pop(&key).map_or(0, cost);
@@ -124,6 +129,16 @@ impl Texts {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_text_is_reused_only_if_it_is_the_one_that_the_lock_names() {
+        let [inputs, ours, theirs] =
+            ["inputs", "ours", "theirs"].map(|it| Digest::of(it.as_bytes()));
+        let mut texts = Texts::new(1000);
+        texts.keep(inputs.clone(), Arc::new("ours".into()));
+        assert_eq!(texts.find(&inputs, &ours), Some(Arc::new("ours".into())));
+        assert_eq!(texts.find(&inputs, &theirs), None);
+    }
 
     #[test]
     fn the_longest_unused_text_makes_room_and_an_oversized_one_evicts_nothing() {

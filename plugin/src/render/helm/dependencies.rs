@@ -12,8 +12,8 @@ use crate::problem::{Problem, Problems};
 use crate::render::charts::{Charts, Wanted, satisfies};
 use crate::render::program::{Args, Program};
 use crate::render::stage::{Scratch, link_entries, unwritable};
-use crate::render::{Context, from_yaml, json};
-use crate::text;
+use crate::render::{Context, from_yaml};
+use crate::{text, yaml};
 
 #[derive(Deserialize)]
 struct List {
@@ -118,10 +118,7 @@ async fn package(
     let chart =
         json!({"apiVersion": "v2", "name": "local", "version": "0.0.0", "dependencies": local});
     fs::create_dir(&dir).map_err(unwritable)?;
-    scratch.write(
-        "local/Chart.yaml",
-        json::as_yaml(&chart.to_string()).as_ref(),
-    )?;
+    scratch.write("local/Chart.yaml", yaml::to_text(&chart))?;
     helm.run(&dir, &Args::new(["dependency", "update", "--skip-refresh"]))
         .await?;
     let move_all = || {

@@ -12,7 +12,8 @@ use walkdir::WalkDir;
 use crate::problem::{Problem, Problems};
 use crate::render::program::Args;
 use crate::render::stage::Scratch;
-use crate::render::{Context, HelmOptions, Render, json};
+use crate::render::{Context, HelmOptions, Render};
+use crate::yaml;
 
 /// Starts the path of a file in the chart, where that is not the source directory.
 const IN_CHART: &str = "$chart/";
@@ -35,7 +36,7 @@ pub async fn add(
         .take(finder.value_files(options).await)
         .unwrap_or_default();
     let inline = match &options.values_object {
-        Some(object) => json::as_yaml(&serde_json::json!(object).to_string()).into_owned(),
+        Some(object) => yaml::to_text(&object.clone().into()) + "\n",
         None => options.values.clone(),
     };
     if !inline.is_empty() {
