@@ -1,6 +1,8 @@
 //! Reads the common part of YAML several times faster than libyaml: block collections, literal
 //! blocks, and scalars and flow collections that fit on a line and have no escapes.
 //!
+//! It exists because libyaml alone misses the speed target of `cargo benchmark pin`.
+//!
 //! It judges nothing. At the first thing outside that part, faults included, it gives up and libyaml
 //! reads the document. A test holds the two to the very same tree.
 

@@ -5,11 +5,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use super::measure::measure;
 use super::pin::deployment;
 use super::report::{self, megabytes, milliseconds};
-use crate::faulty::{Image, Registry};
+use crate::faulty::{Image, Registry, Request};
+use crate::lab::{Lab, Options};
+use crate::wait::wait_until;
+
+const TAG_LIST: &str = "/tags/list";
 
 struct Outcome {
     time: Duration,
@@ -58,6 +63,8 @@ pub fn run(digestpin: &Path) -> Result<()> {
     }
     let newest = choose(digestpin, &registry, "newest-build", 500, &newest)?;
 
+    let cycle = unchanged_cycle(digestpin, &registry);
+
     report::targets("registry");
     let Outcome {
         pages,
@@ -76,7 +83,40 @@ pub fn run(digestpin: &Path) -> Result<()> {
         &milliseconds(newest.time),
         is_quick,
     );
+    let bodies = cycle
+        .iter()
+        .filter(|line| line.starts_with("GET ") && !line.contains(TAG_LIST));
+    let bodies = bodies.count();
+    report::target(
+        "The watcher's unchanged cycle fetches no manifest or blob",
+        &format!("{bodies} of {} requests", cycle.len()),
+        bodies == 0,
+    );
     Ok(())
+}
+
+/// The requests of one cycle of a watcher that has already seen every tag.
+fn unchanged_cycle(digestpin: &Path, registry: &Registry) -> Vec<String> {
+    registry.set_delay(Duration::ZERO);
+    let (lab, name) = (Lab::start(Options::new(digestpin)), registry.name("app"));
+    let case = lab.case("newest-build");
+    case.git.write("app.yaml", deployment(0, &name));
+    case.git
+        .write("plugin.env", settings(&name, "newest-build"))
+        .commit();
+    case.create_app(json!({})).wait_for_status("OutOfSync");
+    registry.take_requests();
+    // Each cycle starts with the list of tags, which fits one page.
+    wait_until("three cycles", || registry.count(TAG_LIST) > 3);
+    let lines: Vec<_> = registry.take_requests().iter().map(Request::line).collect();
+    let starts: Vec<_> = (0..lines.len())
+        .filter(|&at| lines[at].contains(TAG_LIST))
+        .collect();
+    lines[starts[2]..starts[3]].to_vec()
+}
+
+fn settings(name: &str, strategy: &str) -> String {
+    format!("IMAGE_APP={name}\nIMAGE_APP_STRATEGY={strategy}\n")
 }
 
 fn choose(
@@ -88,8 +128,7 @@ fn choose(
 ) -> Result<Outcome> {
     let (home, name) = (tempfile::tempdir()?, registry.name("app"));
     fs::write(home.path().join("input.yaml"), deployment(0, &name))?;
-    let settings = format!("IMAGE_APP={name}\nIMAGE_APP_STRATEGY={strategy}\n");
-    fs::write(home.path().join("rules.env"), settings)?;
+    fs::write(home.path().join("rules.env"), settings(&name, strategy))?;
     registry.set_delay(Duration::from_millis(50));
 
     let arguments = ["pin", "--env-file=rules.env", "input.yaml"];
@@ -100,7 +139,7 @@ fn choose(
     );
     let outcome = Outcome {
         time: cost.time,
-        pages: registry.count("/tags/list"),
+        pages: registry.count(TAG_LIST),
         heads: registry.count("HEAD "),
         requests: registry.take_requests().len(),
     };
