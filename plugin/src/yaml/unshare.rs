@@ -26,7 +26,7 @@ impl Tree<'_> {
                 std::ops::Bound::Excluded(&[after][..]),
             ));
             found
-                .map(|(route, put)| (*route, &put.value))
+                .map(|(route, put)| (*route, (put.spot.missing, &put.value)))
                 .collect::<Vec<_>>()
         };
         let mut patches = Vec::new();
@@ -36,7 +36,7 @@ impl Tree<'_> {
             };
             let needed = starting_in(id, id + 1)
                 .into_iter()
-                .map(|(route, value)| (&route[1..], value));
+                .map(|(route, change)| (&route[1..], change));
             if !needed.eq(starting_in(target, self.nodes[target].after)) {
                 let mut text = String::new();
                 self.copy(id, &mut Vec::new(), &puts, &mut text);

@@ -238,3 +238,22 @@ fn the_annotation_never_reaches_a_pod_template() {
         "metadata:\n  annotations: &a {\"KEY\": \"why\"}\ntemplate: null\n",
     );
 }
+
+#[test]
+fn one_anchor_may_be_the_metadata_of_one_item_and_the_annotations_of_another() {
+    let list = |first: &str, second: &str| {
+        let item = |metadata| {
+            format!("- {{kind: Pod, metadata: {metadata}, spec: {{containers: [image: auto]}}}}\n")
+        };
+        format!(
+            "kind: List\nitems:\n{}{}",
+            item(format!("&a {first}")),
+            item(format!("{{annotations: {second}}}"))
+        )
+    };
+    let annotations = r#"{"digestpin.dev/images": "why"}"#;
+    assert_eq!(
+        rewritten(&list("{}", "*a"), Some("why")),
+        list(&format!(r#"{{"annotations": {annotations}}}"#), annotations)
+    );
+}
