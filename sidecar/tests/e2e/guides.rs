@@ -18,29 +18,85 @@ fn the_commands_of_the_guides_work() {
         options.registry = Registry::start;
         options.env = vec![("GENERIC_WEBHOOK_SECRET".into(), "secret".into())];
     });
-    let config = lab.write("config.yaml", format!("registries: [{{prefix: ghcr.io, api_url: 'http://{}'}}]", lab.registry.host()));
-    let push = |tag: &str| format!("ghcr.io/acme/api:{tag}@{}", lab.registry.push(&format!("acme/api:{tag}")));
+    let config = lab.write(
+        "config.yaml",
+        format!(
+            "registries: [{{prefix: ghcr.io, api_url: 'http://{}'}}]",
+            lab.registry.host()
+        ),
+    );
+    let push = |tag: &str| {
+        format!(
+            "ghcr.io/acme/api:{tag}@{}",
+            lab.registry.push(&format!("acme/api:{tag}"))
+        )
+    };
     let (case, staging_case, first) = (lab.case("shop"), lab.case("shop-staging"), push("1.4.2"));
-    case.git.write("app.yaml", web("ghcr.io/acme/api:1.0.0")).write("kustomization.yaml", "resources: [app.yaml]");
-    case.git.write("plugin.env", "IMAGE_API=ghcr.io/acme/api:^1.4").write("production-pins.env", "").commit();
-    case.git.git(&["config", "receive.denyCurrentBranch", "updateInstead"]);
-    let shop = case.create_app(with_settings(automated(true), &[("ENV_FILES", "production-pins.env")]));
-    let staging = staging_case.create_app(json!({"source": {"repoURL": case.git.url()}, "syncPolicy": {"automated": {}}}));
+    case.git
+        .write("app.yaml", web("ghcr.io/acme/api:1.0.0"))
+        .write("kustomization.yaml", "resources: [app.yaml]");
+    case.git
+        .write("plugin.env", "IMAGE_API=ghcr.io/acme/api:^1.4")
+        .write("production-pins.env", "")
+        .commit();
+    case.git
+        .git(&["config", "receive.denyCurrentBranch", "updateInstead"]);
+    let shop = case.create_app(with_settings(
+        automated(true),
+        &[("ENV_FILES", "production-pins.env")],
+    ));
+    let staging = staging_case.create_app(
+        json!({"source": {"repoURL": case.git.url()}, "syncPolicy": {"automated": {}}}),
+    );
     wait_for_deployment(&shop, &first);
-    let checkout = lab.cluster.scratch.path("checkout");
-    run(Command::new("git").args(["clone", &case.git.url(), &checkout]));
+    let checkout = tempfile::tempdir().unwrap();
+    run(Command::new("git")
+        .args(["clone", &case.git.url()])
+        .arg(checkout.path()));
 
     let follow = |guide: &str| {
         let page = std::fs::read_to_string(project_path(&format!("docs/{guide}.md"))).unwrap();
-        let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+        let blocks = page
+            .split("```sh\n")
+            .skip(1)
+            .map(|rest| rest.split_once("```").unwrap().0);
         let run_block = |block: &str| {
-            let mut path = std::path::Path::new(DIGESTPIN).with_file_name("").into_os_string();
-            path.extend([":".into(), search_path(&[Tool::KUBECTL, Tool::ARGOCD_3_4, Tool::KUSTOMIZE, Tool::HELM_3])]);
-            let mut shell = lab.cluster.scratch.command("/bin/sh");
-            shell.envs(lab.argocd.cli().get_envs().filter_map(|(name, value)| Some((name, value?))));
-            shell.envs([("KUBECONFIG", lab.cluster.kubeconfig()), ("DIGESTPIN_CONFIG", &config), ("WEBHOOK_SECRET", "secret"), ("WATCHER_URL", &lab.watcher.url(""))]);
-            shell.envs(["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| [(format!("GIT_{role}_NAME"), "test"), (format!("GIT_{role}_EMAIL"), "test@example.com")]));
-            let printed = run(shell.env("PATH", path).current_dir(&checkout).args(["-ec", block]));
+            let mut path = std::path::Path::new(DIGESTPIN)
+                .with_file_name("")
+                .into_os_string();
+            path.extend([
+                ":".into(),
+                search_path(&[
+                    Tool::KUBECTL,
+                    Tool::ARGOCD_3_4,
+                    Tool::KUSTOMIZE,
+                    Tool::HELM_3,
+                ]),
+            ]);
+            let mut shell = Command::new("/bin/sh");
+            shell.env_clear();
+            shell.envs(
+                lab.argocd
+                    .cli()
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            );
+            shell.envs([
+                ("KUBECONFIG", lab.cluster.kubeconfig()),
+                ("DIGESTPIN_CONFIG", &config),
+                ("WEBHOOK_SECRET", "secret"),
+                ("WATCHER_URL", &lab.watcher.url("")),
+            ]);
+            shell.envs(["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
+                [
+                    (format!("GIT_{role}_NAME"), "test"),
+                    (format!("GIT_{role}_EMAIL"), "test@example.com"),
+                ]
+            }));
+            let printed = run(shell
+                .env("PATH", path)
+                .current_dir(&checkout)
+                .args(["-ec", block]));
             if block.contains("git push") {
                 shop.refresh();
                 wait_for_deployment(&shop, &staging_case.images("Deployment", "web")[0]);
@@ -58,5 +114,9 @@ fn the_commands_of_the_guides_work() {
     wait_for_deployment(&shop, &second);
     wait_for_deployment(&staging, &second);
     assert!(follow("promotion").contains(&format!("ghcr.io/acme/api={second}")));
-    assert!(lab.cluster.get("ImageLock", ARGOCD, "shop").unwrap()["spec"]["images"].to_string().contains("fixed"));
+    assert!(
+        lab.cluster.get("ImageLock", ARGOCD, "shop").unwrap()["spec"]["images"]
+            .to_string()
+            .contains("fixed")
+    );
 }

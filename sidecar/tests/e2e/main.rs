@@ -3,6 +3,7 @@
 mod deploying;
 mod doctor;
 mod guarantees;
+mod guides;
 mod harness;
 mod migrate;
 mod operations;
