@@ -70,6 +70,7 @@ spec:
                       - commit
                       - manual-sync
                       - selective-sync
+                      - self-heal
                       - found
                       type: string
                     number:
@@ -399,6 +400,7 @@ spec:
                     - commit
                     - manual-sync
                     - selective-sync
+                    - self-heal
                     - found
                     type: string
                   paused:

@@ -210,6 +210,7 @@ extraObjects:
                         - commit
                         - manual-sync
                         - selective-sync
+                        - self-heal
                         - found
                         type: string
                       number:
@@ -539,6 +540,7 @@ extraObjects:
                       - commit
                       - manual-sync
                       - selective-sync
+                      - self-heal
                       - found
                       type: string
                     paused:

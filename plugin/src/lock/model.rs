@@ -146,6 +146,7 @@ pub enum Cause {
     Commit,
     ManualSync,
     SelectiveSync,
+    SelfHeal,
     Found,
 }
 

@@ -60,7 +60,7 @@ impl Job<'_> {
         let findings: HashMap<Question, Findings> =
             join_all(asked.iter().map(look)).await.into_iter().collect();
         let refused = |question: &Question| {
-            let groups = Findings::by_reason(&findings[question].refused).into_iter();
+            let groups = findings[question].by_reason().into_iter();
             groups
                 .map(|(reason, tags)| Refused {
                     reason: reason.to_string(),

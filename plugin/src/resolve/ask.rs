@@ -1,14 +1,15 @@
 //! Puts one question to the registries.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
 
+use super::{Findings, some_of};
 use crate::image::{Platform, Reference, Tag};
 use crate::lock::Entry;
 use crate::registry::{Error, ErrorKind, Registry, Verdict};
-use crate::select::{Answer, Filter, Pin, Question, Refusal, Selector, Strategy, compare, newest};
+use crate::select::{Filter, Pin, Question, Refusal, Selector, Strategy, compare, newest};
 
 /// A question, with what a lock already knows of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,12 +27,6 @@ pub enum Depth {
     Digests,
     /// Also asks whether a pin that stays can still be pulled.
     Existence,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Findings {
-    pub answer: Answer,
-    pub refused: Vec<(Tag, Refusal)>,
 }
 
 /// Each costs requests in every cycle, and so many refusals in a row mean a wrong rule.
@@ -72,7 +67,7 @@ impl Inquiry {
 
         let mut findings = search.findings;
         if winner.is_none() && findings.answer.refused.is_none() {
-            findings.answer.refused = Some(no_tag_fits(question, &findings.refused));
+            findings.answer.refused = Some(findings.why_none_fits(question));
         }
         if let Some(current) = &self.current {
             let just_seen = question.strategy.moves() && winner.as_ref() == Some(current);
@@ -314,47 +309,4 @@ fn wrong_platform(selector: &Selector) -> Refusal {
     } else {
         wanted.join(" or ")
     })
-}
-
-impl Findings {
-    /// The refused tags under each reason, in a steady order.
-    pub fn by_reason(refused: &[(Tag, Refusal)]) -> BTreeMap<&Refusal, Vec<&Tag>> {
-        let mut groups: BTreeMap<&Refusal, Vec<&Tag>> = BTreeMap::new();
-        for (tag, refusal) in refused {
-            groups.entry(refusal).or_default().push(tag);
-        }
-        groups
-            .values_mut()
-            .for_each(|tags| tags.sort_unstable_by(|a, b| b.cmp(a)));
-        groups
-    }
-}
-
-fn no_tag_fits(question: &Question, refused: &[(Tag, Refusal)]) -> String {
-    let name = question.names().next().map_or("", |name| name.as_str());
-    if refused.is_empty() {
-        return format!("`{name}` has no tags");
-    }
-    let groups = Findings::by_reason(refused).into_iter();
-    let reasons: Vec<String> = groups
-        .map(|(reason, tags)| format!("{reason}: {}", some_of(tags)))
-        .collect();
-    format!(
-        "no tag of `{name}` fits `{question}` ({})",
-        reasons.join("; ")
-    )
-}
-
-/// A few tags by name and the rest by count.
-pub fn some_of(tags: Vec<&Tag>) -> String {
-    const NAMED: usize = 5;
-    let named: Vec<String> = tags
-        .iter()
-        .take(NAMED)
-        .map(|tag| format!("`{tag}`"))
-        .collect();
-    match tags.len().saturating_sub(NAMED) {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
 }

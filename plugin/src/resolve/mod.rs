@@ -2,8 +2,10 @@
 
 mod ask;
 mod assign;
+mod findings;
 mod locked;
 
-pub use ask::{Depth, Findings, Inquiry, some_of};
+pub use ask::{Depth, Inquiry};
 pub use assign::{Fate, Image, assign, place, unmatched};
+pub use findings::{Findings, some_of};
 pub use locked::{Resolved, change_project, resolve};

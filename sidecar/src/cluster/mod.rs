@@ -28,6 +28,7 @@ macro_rules! namespaced_resource {
 
 pub mod application;
 mod application_set;
+pub mod application_status;
 mod connection;
 mod image_lock;
 pub mod situation;

@@ -239,7 +239,8 @@ impl Judge<'_> {
             State::Blocked if !self.app.is_syncing() && self.app.requested_refresh().is_none() => {
                 Some(Outcome::Failed)
             }
-            State::Deployed => {
+            // Another replica may have written a pending pin that the leader has yet to see.
+            State::Deployed if self.lock.spec.in_use().all(|entry| entry.pending.is_none()) => {
                 return (
                     Some(Outcome::AwaitingSync),
                     "no sync has used the image yet, as only a hook has it".into(),

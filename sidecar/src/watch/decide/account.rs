@@ -1,10 +1,10 @@
 //! Writes the history: one entry for every sync that changed a pin, whatever caused it.
 
-use digestpin_plugin::lock::{Cause, Deployment, Lock, Mark, Pinned, Render};
+use digestpin_plugin::lock::{Cause, Deployment, Lock, Mark, Pinned, Render, Update};
 
 use super::adopt::Standing;
 use super::{Facts, Notice, Plan};
-use crate::cluster::application::Target;
+use crate::cluster::application_status::Target;
 
 pub fn account(plan: &mut Plan, facts: Facts, standing: Standing) {
     let app = facts.app;
@@ -46,13 +46,25 @@ pub fn account(plan: &mut Plan, facts: Facts, standing: Standing) {
     } else if let Some((state, mark)) = selective
         && let Some(pins) = synced_pins(lock, &state.sync_result.target, mark)
     {
+        let is_self_heal = state.operation.initiated_by.automated;
         note(
             plan,
             mark,
             &state.sync_result.target,
-            Cause::SelectiveSync,
+            if is_self_heal {
+                Cause::SelfHeal
+            } else {
+                Cause::SelectiveSync
+            },
             pins,
         );
+        if is_self_heal {
+            // Nobody chose to skip the hooks, so a whole sync has to follow.
+            plan.lock
+                .spec
+                .update
+                .get_or_insert(Update::new(Cause::Repair, facts.now));
+        }
     }
 }
 

@@ -1,50 +1,14 @@
 //! Gets the wanted pins rendered, and then deployed by a whole sync.
 
-use std::time::Duration;
-
-use digestpin_plugin::lock::{Cause, Entry, Lock, Mark, Pinned, Render, Update};
+use digestpin_plugin::lock::{Cause, Entry, Lock, Pinned, Render, Update};
 use digestpin_plugin::select::fingerprint;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::account::synced_pins;
 use super::adopt::Standing;
-use super::{Facts, Plan};
+use super::{Action, Facts, Plan, Tries};
 use crate::cluster::{Application, State};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// `forget` removes `status.operationState` in the same patch, which makes Argo CD's next
-    /// automated sync a whole one.
-    Refresh { hard: bool, forget: bool },
-    /// Sets `operation`.
-    Sync,
-}
-
-impl std::fmt::Display for Action {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Refresh { hard: true, .. } => "hard refresh",
-            Self::Refresh { hard: false, .. } => "refresh",
-            Self::Sync => "sync",
-        })
-    }
-}
-
-/// What has been tried for the present goal. Losing it in a restart only repeats a harmless step.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tries {
-    goal: String,
-    made: u32,
-    last: Timestamp,
-    /// A hard refresh was requested after the render was already on record.
-    rendered_twice: bool,
-    /// The last whole sync after which a refresh has shown that drift is real.
-    compared_after: Option<Mark>,
-}
-
-/// The longest way to a deployment that has nothing wrong with it.
-const STEPS: u32 = 5;
-const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
 /// Some Applications are never Synced. After a whole sync they get this long to become so.
 const TIME_TO_SETTLE: SignedDuration = SignedDuration::from_secs(10);
 
@@ -73,12 +37,7 @@ pub fn deliver(plan: &mut Plan, facts: Facts, standing: Standing) -> (State, Str
     }
     let wanted: Vec<_> = lock.in_use().map(Entry::wanted).collect();
     let goal = fingerprint(&(wanted, lock.update.as_ref().map(|update| update.since)));
-    if plan.tries.goal != goal {
-        plan.tries = Tries {
-            goal,
-            ..Tries::default()
-        };
-    }
+    plan.tries.aim_at(goal);
 
     let mut step = Step {
         plan,
@@ -161,8 +120,7 @@ impl Step<'_> {
         let rendered = Render::pins_of(self.lock().adopted());
         let last = self.lock().history.last();
         let is_deployed = Pinned::same_images(last.map_or(&[], |last| &last.pins), &rendered);
-        let skipped_hooks = last.is_some_and(|last| last.cause == Cause::SelectiveSync)
-            && app.automated().is_some();
+        let skipped_hooks = last.is_some_and(|last| last.cause == Cause::SelfHeal);
         let Some(update) = self.lock().update.clone() else {
             return match self.failed_sync() {
                 _ if is_deployed || (app.is_synced() && !app.is_syncing()) => {
@@ -276,8 +234,15 @@ impl Step<'_> {
     }
 
     fn await_argocd(&self) -> (State, String) {
-        let app = self.app;
+        let (app, before) = (self.app, &self.facts.lock.status);
         match (&app.status.operation_state, app.condition(&["SyncError"])) {
+            // Somebody's refresh settles nothing, so it causes no write and no second Event.
+            _ if !app.is_syncing()
+                && app.requested_refresh().is_some()
+                && matches!(before.state, State::AwaitingSync | State::Blocked) =>
+            {
+                (before.state, before.message.clone())
+            }
             (Some(state), _) if app.is_syncing() && state.message.contains("Retrying") => (
                 State::Blocked,
                 format!("the sync failed: {}", state.message),
@@ -300,7 +265,7 @@ impl Step<'_> {
     fn progress(&self, awaited: &str) -> (State, String) {
         match self.facts.obstacle {
             Some(obstacle) => (State::Updating, obstacle.into()),
-            None if self.plan.tries.made > STEPS + 2 => (
+            None if self.plan.tries.are_many() => (
                 State::Blocked,
                 format!("still waiting for {awaited} after several tries; run `digestpin doctor`"),
             ),
@@ -343,24 +308,13 @@ impl Step<'_> {
         if self.facts.obstacle.is_some() {
             return false;
         }
-        let tries = &mut self.plan.tries;
-        let free = if self.standing == Standing::Failing {
-            1
-        } else {
-            STEPS
-        };
-        let pause = tries
-            .made
-            .checked_sub(free)
-            .map_or(SignedDuration::ZERO, |over| {
-                SignedDuration::from_secs(1 << over.min(16)).min(LONGEST_PAUSE)
-            });
-        match Duration::try_from(pause - self.facts.now.duration_since(tries.last)) {
-            Ok(left) if !left.is_zero() => self.plan.wake = Some(left),
-            _ => {
-                (tries.made, tries.last) = (tries.made + 1, self.facts.now);
-                self.plan.action = Some(action);
-            }
+        match self
+            .plan
+            .tries
+            .take(self.facts.now, self.standing == Standing::Failing)
+        {
+            Ok(()) => self.plan.action = Some(action),
+            Err(pause) => self.plan.wake = Some(pause),
         }
         self.plan.action.is_some()
     }

@@ -2,6 +2,7 @@
 
 mod absorb;
 mod account;
+mod action;
 mod adopt;
 mod deliver;
 #[cfg(test)]
@@ -16,7 +17,8 @@ use digestpin_plugin::lock::Deployment;
 use jiff::Timestamp;
 
 pub use absorb::{Mail, Reply};
-pub use deliver::{Action, Tries, approval};
+pub use action::{Action, Tries};
+pub use deliver::approval;
 pub use report::Notice;
 
 use crate::cluster::{Application, ImageLock};
