@@ -149,3 +149,22 @@ fn a_file_that_is_no_lock_is_refused_and_kept() {
         );
     }
 }
+
+#[test]
+fn a_stored_v1alpha1_lock_opens_whole() {
+    let text = std::fs::read_to_string(digestpin_testkit::project_path(
+        "testdata/locks/v1alpha1.yaml",
+    ))
+    .unwrap();
+    let lock: digestpin::cluster::ImageLock = serde_saphyr::from_str(&text).unwrap();
+    assert_eq!(
+        serde_json::to_value(&lock).unwrap(),
+        digestpin_testkit::documents(&text)[0]
+    );
+    assert!(
+        lock.spec
+            .images
+            .iter()
+            .all(|entry| entry.id == entry.question.id())
+    );
+}

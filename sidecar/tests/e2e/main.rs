@@ -12,6 +12,7 @@ mod parity;
 mod reports;
 mod reuse;
 mod shipped;
+mod tenants;
 mod traps;
 mod updates;
 mod webhooks;
