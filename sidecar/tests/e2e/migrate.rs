@@ -9,8 +9,8 @@ use digestpin_testkit::process::run;
 use digestpin_testkit::project_path;
 use digestpin_testkit::registry::{Image, Registry};
 use digestpin_testkit::tools::Tool;
-use digestpin_testkit::wait::wait_for;
-use serde_json::Value;
+use digestpin_testkit::wait::{wait_for, wait_until};
+use serde_json::{Value, json};
 
 use crate::own_lab;
 
@@ -38,20 +38,23 @@ fn set_up<'a>(lab: &'a Lab, name: &str) -> (Case<'a>, String) {
     (case, text)
 }
 
-fn migrate(case: &Case, text: &str) {
+fn migrated(case: &Case, text: &str) -> String {
     let file = case.lab.write(&format!("{}.yaml", case.name), text);
-    let migrated = run(case.lab.digestpin().args(["migrate", &file]));
-    apply(case, &migrated);
+    run(case.lab.digestpin().args(["migrate", &file]))
 }
 
-/// With kubectl, whose reading of YAML is the one that counts.
+/// The real kubectl, whose reading of YAML is the one that counts.
 fn apply(case: &Case, text: &str) {
     let file = case.lab.write(&format!("{}-applied.yaml", case.name), text);
     run(case
         .lab
         .cluster
         .kubectl()
-        .args(["apply", "-n", ARGOCD, "-f", &file]));
+        .args(["-n", ARGOCD, "apply", "-f", &file]));
+}
+
+fn migrate(case: &Case, text: &str) {
+    apply(case, &migrated(case, text));
 }
 
 fn a_set_follows_latest_in_a_private_registry(lab: &Lab) {
@@ -99,7 +102,22 @@ fn workloads_with_no_pods_get_the_last_allowed_name(lab: &Lab) {
         "zebra",
     ];
     let [last, ..] = tags.map(|tag| case.push(&format!("job:{tag}")));
-    migrate(&case, &text);
+    apply(&case, &text);
+    // The write-back method `argocd` leaves a block that the file does not have.
+    let written_back = case.image("job:master.20240806T2300.0a1b2c3");
+    let source = json!({"kustomize": {"images": [written_back]}});
+    case.app("jobs").patch(json!({"spec": {"source": source}}));
+    case.wait_for_image("CronJob", "nightly", &written_back);
+    // `replace` fails if Argo CD writes the status between its read and its write.
+    let file = lab.write("replacement.yaml", migrated(&case, &text));
+    wait_until("kubectl replace", || {
+        let replaced = lab
+            .cluster
+            .kubectl()
+            .args(["-n", ARGOCD, "replace", "-f", &file])
+            .output();
+        replaced.unwrap().status.success()
+    });
     case.wait_for_image("CronJob", "nightly", &last);
     case.wait_for_image("Deployment", "worker", &last);
 }
