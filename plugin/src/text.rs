@@ -32,3 +32,12 @@ pub fn read(source: impl Read, limit: u64) -> io::Result<String> {
 pub fn read_file(path: &Path, limit: u64) -> io::Result<String> {
     read(std::fs::File::open(path)?, limit)
 }
+
+/// What to do about an error of [`read`], unless the fault is in finding the file.
+pub fn remedy(error: &io::Error) -> Option<&'static str> {
+    match error.kind() {
+        io::ErrorKind::FileTooLarge => Some("make it smaller"),
+        io::ErrorKind::InvalidData => Some("save it as UTF-8"),
+        _ => None,
+    }
+}

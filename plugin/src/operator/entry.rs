@@ -29,7 +29,8 @@ pub struct Written {
     ca_file: Option<String>,
     ca_data: Option<String>,
     proxy: Option<String>,
-    limit: Option<f64>,
+    /// A template may quote it.
+    limit: Option<serde_json::Value>,
     timeout: Option<String>,
     tagsortmode: Option<String>,
     #[serde(rename = "name")]
@@ -128,8 +129,9 @@ impl Written {
         };
         let prefix = fields.parse(
             ("prefix", &self.prefix),
-            "a host with an optional path, such as `ghcr.io/acme`",
-            Prefix::parse,
+            "a host with an optional path, such as `ghcr.io/acme`, which covers all beneath it",
+            // `ghcr.io/acme/*` would cover nothing, and so restrict nothing.
+            |text| Prefix::parse(text).filter(|it| !it.path().contains(['*', ':', '@'])),
         );
         let api_url = fields.parse(
             ("api_url", &self.api_url),
@@ -152,6 +154,13 @@ impl Written {
         ]
         .map(|field| fields.parse(field, "a duration such as `30s` or `10h`", duration))
         .map(|duration| duration.filter(|duration| !duration.is_zero()));
+        let rate = self
+            .limit
+            .as_ref()
+            .map(|it| it.to_string().replace('"', ""));
+        let rate = fields.parse(("limit", &rate), "a number of requests a second", |text| {
+            text.parse::<f64>().ok()
+        });
         fields.parse(
             ("tagsortmode", &self.tagsortmode),
             "`none`, `latest-first` or `latest-last`",
@@ -175,7 +184,7 @@ impl Written {
             insecure: self.insecure,
             ca: fields.problems.take(self.ca(place, around.base)).flatten(),
             proxy,
-            spacing: (self.limit.filter(|&limit| limit > 0.0)).map_or(Duration::ZERO, |limit| {
+            spacing: (rate.filter(|&limit| limit > 0.0)).map_or(Duration::ZERO, |limit| {
                 Duration::from_secs_f64(1.0 / limit.max(0.001))
             }),
             timeout,

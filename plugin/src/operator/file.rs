@@ -36,7 +36,9 @@ struct File {
 #[serde(rename_all = "camelCase")]
 pub enum Unlisted {
     #[default]
+    #[serde(alias = "Allow", alias = "ALLOW")]
     Allow,
+    #[serde(alias = "Deny", alias = "DENY")]
     Deny,
 }
 
@@ -119,7 +121,9 @@ pub fn read(path: &Path) -> Result<String, Problem> {
         Problem::new(
             path.display(),
             format!("cannot read the file: {error}"),
-            "mount it there in both the sidecar and the watcher, or correct the path",
+            text::remedy(&error).unwrap_or(
+                "mount it there in both the sidecar and the watcher, or correct the path",
+            ),
         )
     })
 }

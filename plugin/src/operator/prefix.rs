@@ -7,8 +7,8 @@ use url::Url;
 
 use crate::image::Name;
 
-/// A host and the first segments of a path. Every spelling of a host is the same prefix, so that
-/// none gets round a restriction.
+/// A host and the first segments of a path. Every spelling of a host, and `Acme` for `acme`, is the
+/// same prefix, so that none gets round a restriction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Prefix {
     host: String,
@@ -43,7 +43,7 @@ impl Prefix {
         };
         Self {
             host,
-            path: path.trim_matches('/').into(),
+            path: path.trim_matches('/').to_ascii_lowercase(),
         }
     }
 

@@ -28,6 +28,8 @@ pub struct Route {
     pub spacing: Duration,
     /// Whether the operator named this host, rather than only an Application.
     pub listed: bool,
+    /// Whether it leads to a file of a Helm repository.
+    pub is_file: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -104,7 +106,10 @@ impl Config {
         let mut api = url.clone();
         api.set_path("/v2/");
         api.set_query(None);
-        Ok(self.route_with(entry, api, target.path().into(), sources))
+        Ok(Route {
+            is_file: true,
+            ..self.route_with(entry, api, target.path().into(), sources)
+        })
     }
 
     /// The transport that the environment asks for.
@@ -176,6 +181,7 @@ impl Config {
             transport,
             spacing: entry.map_or(Duration::ZERO, |entry| entry.spacing),
             listed: entry.is_some(),
+            is_file: false,
         }
     }
 }

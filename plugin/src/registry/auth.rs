@@ -5,7 +5,6 @@ use std::time::Duration;
 use reqwest::Method;
 use tokio::time::Instant;
 
-use super::cache::lock;
 use super::challenge::Challenge;
 use super::exchange::Repository;
 use super::http::{Reply, Request};
@@ -27,7 +26,7 @@ pub enum Answer {
 impl Repository {
     /// A reply that is no refusal.
     pub async fn request(&self, request: &Request) -> Result<Reply, Error> {
-        let remembered = lock(&self.host.challenge).clone();
+        let remembered = self.remembered_challenge();
         let mut denial = None;
         if let Some(challenge) = &remembered {
             match Box::pin(self.try_sources(request, challenge)).await {

@@ -4,7 +4,6 @@ use reqwest::header::WWW_AUTHENTICATE;
 use url::Url;
 
 use super::Error;
-use super::cache::lock;
 use super::exchange::Repository;
 use super::http::{Reply, Request};
 use super::zone::Zone;
@@ -38,11 +37,22 @@ impl Repository {
         Ok(reply)
     }
 
-    /// Reads, and remembers, a challenge of the registry itself.
+    /// Reads, and remembers, a challenge of the registry itself. A file's counts for nothing: an
+    /// author may control one path of a host, and must not choose where logins for another go.
     pub fn own_challenge(&self, reply: &Reply) -> Option<Challenge> {
-        let (challenge, _) = self.challenge(reply).filter(|_| self.is_own(&reply.url))?;
-        *lock(&self.host.challenge) = Some(challenge.clone());
+        let is_registry = !self.route.is_file && self.is_own(&reply.url);
+        let (challenge, _) = self.challenge(reply).filter(|_| is_registry)?;
+        self.remember_challenge(Some(challenge.clone()));
         Some(challenge)
+    }
+
+    pub fn remember_challenge(&self, challenge: Option<Challenge>) {
+        let api = self.route.api.clone();
+        self.session.client.challenges.put(api, challenge, 1);
+    }
+
+    pub fn remembered_challenge(&self) -> Option<Challenge> {
+        self.session.client.challenges.get(&self.route.api)?
     }
 
     /// The best challenge of a 401, with its scope.

@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex};
 
 use reqwest::StatusCode;
 use tokio::time::Instant;
-use url::Origin;
+use url::{Origin, Url};
 
+use super::budget::{Account, Charge};
 use super::cache::{Memo, Recent, lock};
+use super::challenge::Challenge;
 use super::content::Content;
 use super::exchange::Repository;
 use super::host::Host;
@@ -33,12 +35,15 @@ pub(super) struct Shared {
     pub http: Http,
     pub hosts: Recent<Origin, Arc<Host>, 256>,
     pub logins: Logins,
-    wallets: Recent<(Origin, Option<Source>), Arc<Wallet>, 256>,
+    /// How each API last asked for a login. One host may serve several, with different owners.
+    pub challenges: Recent<Url, Option<Challenge>, 256>,
+    wallets: Recent<(Url, Option<Source>), Arc<Wallet>, 256>,
     /// Which source last worked after others did not, and when.
     pub preferred: Recent<Access, (usize, Instant), 4096>,
-    /// An image and an entry of an index each weigh one, which is some 350 bytes.
+    /// An image and an entry of an index each weigh one.
     pub contents: Recent<(Access, Digest), Arc<Content>, 40_000>,
     pub signed: Recent<(Access, Digest, CosignKey), (), 4096>,
+    pub memory: Account,
     counts: Mutex<BTreeMap<String, BTreeMap<&'static str, u64>>>,
 }
 
@@ -63,6 +68,7 @@ impl Client {
             existing: Memo::default(),
             contents: Memo::default(),
             verdicts: Memo::default(),
+            charges: Mutex::default(),
         }))
     }
 
@@ -100,7 +106,7 @@ impl Shared {
 
 impl Repository {
     pub fn wallet(&self, source: Option<&Source>) -> Arc<Wallet> {
-        let key = (self.route.api.origin(), source.cloned());
+        let key = (self.route.api.clone(), source.cloned());
         self.session.client.wallets.get_or_default(key)
     }
 }
@@ -121,6 +127,8 @@ pub(super) struct Asking {
     pub existing: Answers<Digest, bool>,
     pub contents: Answers<Digest, Arc<Content>>,
     pub verdicts: Answers<(Digest, String), Verdict>,
+    /// For the memory that those answers take.
+    pub charges: Mutex<Vec<Charge>>,
 }
 
 impl Session {

@@ -1,6 +1,5 @@
 //! What a digest fixes: an image's platforms and dates.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, try_join_all};
@@ -8,16 +7,15 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::exchange::Repository;
+use super::manifest::Annotations;
 use super::{Build, Error};
 use crate::image::{Digest, Platform};
 
 /// Indexes may nest, but a registry must not keep us descending.
 const DEEPEST_INDEX: usize = 3;
 const MOST_CHILDREN: usize = 256;
-const DATE_ANNOTATIONS: [&str; 2] = [
-    "org.opencontainers.image.created",
-    "org.label-schema.build-date",
-];
+/// What an image, or an entry of an index, takes in memory.
+const ENTRY_BYTES: usize = 350;
 /// 1981. Reproducible builds write 1970 or 1980.
 const EARLIEST_REAL_DATE: Timestamp = Timestamp::constant(347_155_200, 0);
 
@@ -115,6 +113,7 @@ impl Repository {
                 Content::Index(children) => children.len(),
                 Content::Image(_) | Content::Artifact => 0,
             };
+            self.keep((1 + children) * ENTRY_BYTES)?;
             known.put(key.clone(), content.clone(), 1 + children);
             Ok(content)
         };
@@ -159,10 +158,14 @@ impl Repository {
 }
 
 /// The config's date, or an annotation's where the config has no real one.
-fn date(config: &Described, annotations: &HashMap<String, String>) -> Option<Timestamp> {
-    let annotated = DATE_ANNOTATIONS
-        .iter()
-        .filter_map(|&name| annotations.get(name));
-    let mut dates = (config.created.iter().chain(annotated)).filter_map(|text| text.parse().ok());
+fn date(config: &Described, annotations: &Annotations) -> Option<Timestamp> {
+    let written = [
+        &config.created,
+        &annotations.created,
+        &annotations.build_date,
+    ];
+    let mut dates = written
+        .into_iter()
+        .filter_map(|text| text.as_ref()?.parse().ok());
     (dates.clone().find(|&date| date >= EARLIEST_REAL_DATE)).or_else(|| dates.next())
 }

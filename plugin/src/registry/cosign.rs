@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::exchange::Repository;
@@ -12,7 +13,6 @@ use crate::image::Digest;
 use crate::operator::CosignKey;
 
 const LEGACY_LAYER: &str = "application/vnd.dev.cosign.simplesigning.v1+json";
-const LEGACY_SIGNATURE: &str = "dev.cosignproject.cosign/signature";
 const LEGACY_KIND: &str = "cosign container image signature";
 /// Followed by the bundle's version.
 const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
@@ -32,6 +32,25 @@ enum Finding {
     OtherKey,
     OtherSubject,
     Signed,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Bundle {
+    dsse_envelope: Envelope,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope {
+    payload_type: String,
+    payload: String,
+    signatures: Vec<Signature>,
+}
+
+#[derive(Deserialize)]
+struct Signature {
+    sig: String,
 }
 
 impl Repository {
@@ -68,10 +87,9 @@ impl Repository {
 
     async fn legacy(&self, digest: &Digest, key: &CosignKey) -> Result<Finding, Error> {
         let manifest = self.attached(digest, ".sig").await?;
-        let layers = manifest.and_then(|it| it.layers).unwrap_or_default();
         let mut best = Finding::Nothing;
         // The newest signature is the last.
-        let signatures = layers
+        let signatures = layers(&manifest)
             .iter()
             .rev()
             .filter(|it| it.media_type == LEGACY_LAYER);
@@ -82,7 +100,7 @@ impl Repository {
             let signature = layer
                 .annotations
                 .as_ref()
-                .and_then(|it| it.get(LEGACY_SIGNATURE));
+                .and_then(|it| it.signature.as_ref());
             best = best.max(judge_legacy(
                 &payload.body,
                 signature.map_or("", |it| it),
@@ -98,20 +116,12 @@ impl Repository {
 
     async fn bundles(&self, digest: &Digest, key: &CosignKey) -> Result<Finding, Error> {
         let referrers = self.referrers(digest).await?;
-        let may_be_bundle = |referrer: &&Descriptor| {
-            let kind = referrer.artifact_type.as_deref().unwrap_or_default();
-            kind.starts_with(BUNDLE) || matches!(kind, "" | EMPTY_CONFIG)
-        };
         let mut best = Finding::Nothing;
-        for referrer in referrers
-            .iter()
-            .rev()
-            .filter(may_be_bundle)
-            .take(MOST_SIGNATURES)
-        {
-            let manifest = unless_gone(self.manifest(&referrer.digest).await)?;
-            let layers = manifest.and_then(|it| it.layers).unwrap_or_default();
-            if let Some(layer) = layers.iter().find(|it| it.media_type.starts_with(BUNDLE))
+        for referrer in referrers.iter().rev() {
+            let manifest = unless_gone(self.manifest(referrer).await)?;
+            if let Some(layer) = layers(&manifest)
+                .iter()
+                .find(|it| it.media_type.starts_with(BUNDLE))
                 && let Some(bundle) = unless_gone(self.document(&layer.digest).await)?
             {
                 best = best.max(judge_bundle(&bundle.body, digest, key));
@@ -123,11 +133,16 @@ impl Repository {
         Ok(best)
     }
 
-    /// From the referrers API, and from the tag that stands in for it.
-    async fn referrers(&self, digest: &Digest) -> Result<Vec<Descriptor>, Error> {
+    /// The last that may be bundles: from the referrers API, and from the tag that stands in for it.
+    async fn referrers(&self, digest: &Digest) -> Result<Vec<Digest>, Error> {
         let mut request =
             self.manifest_request(Method::GET, self.url(&format!("referrers/{digest}")));
         let mut referrers = Vec::new();
+        let mut add = |index: Option<Manifest>| {
+            let entries = index.and_then(|it| it.manifests).into_iter().flatten();
+            referrers.extend(entries.filter(may_be_bundle).map(|it| it.digest));
+            referrers = referrers.split_off(referrers.len().saturating_sub(MOST_SIGNATURES));
+        };
         for _ in 0..MOST_REFERRER_PAGES {
             let reply = match self.request(&request).await {
                 // How some registries meet a path that they do not know.
@@ -138,15 +153,14 @@ impl Repository {
                 .json::<Manifest>("index")
                 .ok()
                 .filter(|_| reply.status == 200);
-            referrers.extend(index.and_then(|it| it.manifests).unwrap_or_default());
+            add(index);
             match next_page(&reply, &request.url) {
                 Some(next) => request.url = next,
                 None => break,
             }
         }
         // Also where there is an API: the registry may have gained it after the signing.
-        let index = self.attached(digest, "").await?;
-        referrers.extend(index.and_then(|it| it.manifests).unwrap_or_default());
+        add(self.attached(digest, "").await?);
         Ok(referrers)
     }
 
@@ -155,11 +169,21 @@ impl Repository {
         let tag = format!("{}{suffix}", digest.as_str().replace(':', "-"));
         let reply = self.get_manifest(&tag).await?;
         match reply.status.as_u16() {
-            200 => reply.json("manifest").map(Some),
+            200 => Manifest::read(reply).map(Some),
             404 => Ok(None),
             _ => Err(self.unexpected(&reply)),
         }
     }
+}
+
+fn layers(manifest: &Option<Manifest>) -> &[Descriptor] {
+    let layers = manifest.as_ref().and_then(|it| it.layers.as_deref());
+    layers.unwrap_or_default()
+}
+
+fn may_be_bundle(referrer: &Descriptor) -> bool {
+    let kind = referrer.artifact_type.as_deref().unwrap_or_default();
+    kind.starts_with(BUNDLE) || matches!(kind, "" | EMPTY_CONFIG)
 }
 
 /// A deleted signature leaves the others good.
@@ -184,25 +208,21 @@ fn judge_legacy(payload: &[u8], signature: &str, digest: &Digest, key: &CosignKe
 }
 
 fn judge_bundle(bundle: &[u8], digest: &Digest, key: &CosignKey) -> Finding {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let items = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let envelope = &json(bundle)["dsseEnvelope"];
-    let (kind, payload) = (
-        text(&envelope["payloadType"]),
-        decode(&text(&envelope["payload"])),
-    );
+    let bundle: Bundle = serde_json::from_slice(bundle).unwrap_or_default();
+    let envelope = bundle.dsse_envelope;
+    let (kind, payload) = (envelope.payload_type, decode(&envelope.payload));
     let head = format!("DSSEv1 {} {kind} {} ", kind.len(), payload.len());
     let message = [head.as_bytes(), &payload].concat();
-    let mut signatures = items(&envelope["signatures"])
-        .into_iter()
-        .take(MOST_SIGNATURES);
-    if !signatures.any(|it| key.signed(&message, &decode(&text(&it["sig"])))) {
+    let mut signatures = envelope.signatures.iter().take(MOST_SIGNATURES);
+    if !signatures.any(|it| key.signed(&message, &decode(&it.sig))) {
         return Finding::OtherKey;
     }
     let statement = json(&payload);
     let (algorithm, hex) = digest.as_str().split_once(':').unwrap_or_default();
-    let is_bound = items(&statement["subject"])
-        .iter()
+    let is_bound = statement["subject"]
+        .as_array()
+        .into_iter()
+        .flatten()
         .any(|it| it["digest"][algorithm] == hex);
     match kind == STATEMENT && statement["predicateType"] == SIGNATURE_PREDICATE && is_bound {
         true => Finding::Signed,

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::client::{Access, Asking};
 use super::host::{Host, retry_after};
-use super::http::{self, Failure, Reply, Request};
+use super::http::{self, Failure, Reply, Request, Retry};
 use super::zone::Zone;
 use super::{Error, ErrorKind};
 use crate::operator::{Config, Route};
@@ -90,12 +90,19 @@ impl Repository {
             .with_max_times(RETRIES)
             .with_jitter()
             .build();
+        let mut alone = false;
         loop {
-            let (error, asked) = match self.send(request, reach).await {
+            let (error, asked) = match self.send(request, reach, alone).await {
                 Ok(reply) if is_passing(&reply) => (self.unexpected(&reply), retry_after(&reply)),
                 Ok(reply) => return Ok(reply),
-                Err(Failure { error, passing }) if passing => (error, None),
-                Err(failure) => return Err(failure.error),
+                Err(Failure { error, retry }) => match retry {
+                    Retry::Later => (error, None),
+                    Retry::Alone if !alone => {
+                        alone = true;
+                        continue;
+                    }
+                    Retry::Alone | Retry::Never => return Err(error),
+                },
             };
             let again =
                 (delays.next()).map(|it| Instant::now() + it.max(asked.unwrap_or_default()));
@@ -106,8 +113,11 @@ impl Repository {
         }
     }
 
-    async fn send(&self, request: &Request, reach: Zone) -> Result<Reply, Failure> {
-        let turn = self.host.turn(self.route.spacing, || self.latest()).await;
+    async fn send(&self, request: &Request, reach: Zone, alone: bool) -> Result<Reply, Failure> {
+        let turn = self
+            .host
+            .turn(self.route.spacing, alone, || self.latest())
+            .await;
         let _place = turn.map_err(|left| {
             let (host, seconds) = (self.host_name(), left.as_secs() + 1);
             let cause = format!(
@@ -116,8 +126,14 @@ impl Repository {
             Error::unavailable(cause, RATE_REMEDY)
         })?;
         let client = &self.session.client;
+        let charge = self.charge(&self.host.replies);
         // Boxed, so that it adds nothing to the size of each future above it.
-        let result = Box::pin(client.http.send(request, &self.route.transport, reach)).await;
+        let result = Box::pin(
+            client
+                .http
+                .send(request, &self.route.transport, reach, charge),
+        )
+        .await;
         let status = result.as_ref().ok().map(|reply| reply.status);
         client.count(self.host_name(), status);
         tracing::debug!(method = %request.method, host = http::host(&request.url), repository = self.label, ?status, "request");

@@ -6,13 +6,13 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
+use super::budget::Account;
 use super::cache::lock;
-use super::challenge::Challenge;
 use super::http::Reply;
 
-const REQUESTS_AT_ONCE: usize = 64;
+const REQUESTS_AT_ONCE: u32 = 64;
 /// A question under way takes some 20 kB, and thousands may be asked together.
-const QUESTIONS_AT_ONCE: usize = 2 * REQUESTS_AT_ONCE;
+const QUESTIONS_AT_ONCE: usize = 2 * REQUESTS_AT_ONCE as usize;
 /// When a 429 names no time. It doubles while they go on.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_GUESS: Duration = Duration::from_secs(60);
@@ -23,8 +23,9 @@ pub struct Host {
     pub questions: Semaphore,
     places: Semaphore,
     pace: Mutex<Pace>,
-    /// How it last asked for a login.
-    pub challenge: Mutex<Option<Challenge>>,
+    /// Two accounts, so that a burst of replies does not crowd out the answers, which stay.
+    pub replies: Account,
+    pub answers: Account,
 }
 
 struct Pace {
@@ -37,26 +38,29 @@ impl Default for Host {
     fn default() -> Self {
         Self {
             questions: Semaphore::new(QUESTIONS_AT_ONCE),
-            places: Semaphore::new(REQUESTS_AT_ONCE),
+            places: Semaphore::new(REQUESTS_AT_ONCE as usize),
             pace: Mutex::new(Pace {
                 next_turn: Instant::now(),
                 paused_until: Instant::now(),
                 next_pause: FIRST_PAUSE,
             }),
-            challenge: Mutex::default(),
+            replies: Account::default(),
+            answers: Account::default(),
         }
     }
 }
 
 impl Host {
-    /// Waits for leave to send one request. Fails at once, with the time that is left, if a pause
-    /// lasts beyond `latest`.
+    /// Waits for leave to send one request, `alone` or among others. Fails at once, with the time
+    /// that is left, if a pause lasts beyond `latest`.
     pub async fn turn(
         &self,
         spacing: Duration,
+        alone: bool,
         latest: impl Fn() -> Instant,
     ) -> Result<Option<SemaphorePermit<'_>>, Duration> {
-        let place = self.places.acquire().await.ok();
+        let places = if alone { REQUESTS_AT_ONCE } else { 1 };
+        let place = self.places.acquire_many(places).await.ok();
         let mut has_turn = spacing.is_zero();
         loop {
             let now = Instant::now();

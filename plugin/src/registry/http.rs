@@ -7,12 +7,13 @@ use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use url::Url;
 
+use super::budget::Charge;
 use super::pool::Pools;
 use super::zone::{OutOfBounds, Zone};
 use super::{Error, ErrorKind};
 use crate::operator::{Login, Secret, Transport};
 
-/// Of an error or a token.
+/// Of an error or a token. So much of any reply is free of charge.
 const SMALL_BODY: u64 = 64 << 10;
 
 #[derive(Clone)]
@@ -81,6 +82,7 @@ pub struct Reply {
     pub body: Vec<u8>,
     /// Where the server is.
     pub zone: Zone,
+    pub charge: Charge,
 }
 
 impl Reply {
@@ -119,15 +121,24 @@ pub fn host(url: &Url) -> &str {
 
 pub struct Failure {
     pub error: Error,
-    /// Whether another try can help.
-    pub passing: bool,
+    pub retry: Retry,
+}
+
+/// Whether another try can help.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    Never,
+    Later,
+    /// With no other reply of this host in memory. To stop reading until there is room would
+    /// stall those replies too, where they share an HTTP/2 connection.
+    Alone,
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self {
             error,
-            passing: false,
+            retry: Retry::Never,
         }
     }
 }
@@ -142,6 +153,7 @@ impl Http {
         request: &Request,
         transport: &Transport,
         innermost: Zone,
+        mut charge: Charge,
     ) -> Result<Reply, Failure> {
         let url = &request.url;
         check_zone(url, innermost)?;
@@ -166,11 +178,18 @@ impl Http {
                 if body.len() as u64 > SMALL_BODY {
                     break;
                 }
-            } else if body.len() as u64 + response.content_length().unwrap_or(0) > limit {
+            } else if (body.len() as u64).saturating_add(response.content_length().unwrap_or(0))
+                > limit
+            {
                 let host = host(url);
                 let cause =
                     format!("a reply of `{host}` is larger than the limit of {limit} bytes");
                 return Err(Error::unavailable(cause, remedy).into());
+            } else if !charge.resize((body.len() as u64).saturating_sub(SMALL_BODY)) {
+                return Err(Failure {
+                    error: charge.refusal(host(url)),
+                    retry: Retry::Alone,
+                });
             }
         }
         // The peer may be a proxy on this machine.
@@ -183,6 +202,7 @@ impl Http {
             headers: std::mem::take(response.headers_mut()),
             body,
             zone: Zone::of_url(url).max(peer.min(Zone::Private)),
+            charge,
         })
     }
 }
@@ -233,6 +253,6 @@ fn failure(url: &Url, error: &reqwest::Error) -> Failure {
             cause,
             "check that the host is up and can be reached from here",
         ),
-        passing: true,
+        retry: Retry::Later,
     }
 }

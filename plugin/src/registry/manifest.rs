@@ -1,12 +1,11 @@
 //! Requests for manifests and blobs.
 
-use std::collections::HashMap;
-
 use reqwest::Method;
 use reqwest::header::ACCEPT;
 use serde::Deserialize;
 use url::Url;
 
+use super::budget::Charge;
 use super::exchange::Repository;
 use super::http::{Reply, Request};
 use super::{Error, ErrorKind};
@@ -29,7 +28,31 @@ pub struct Manifest {
     pub manifests: Option<Vec<Descriptor>>,
     pub config: Option<Descriptor>,
     pub layers: Option<Vec<Descriptor>>,
-    pub annotations: Option<HashMap<String, String>>,
+    pub annotations: Option<Annotations>,
+    /// The reply's, which stands for this while further requests are made.
+    #[serde(skip)]
+    _charge: Charge,
+}
+
+impl Manifest {
+    pub fn read(reply: Reply) -> Result<Self, Error> {
+        let manifest = reply.json("manifest")?;
+        Ok(Self {
+            _charge: reply.charge,
+            ..manifest
+        })
+    }
+}
+
+/// Those that matter here. A map of all could take many times the reply's size.
+#[derive(Default, Deserialize)]
+pub struct Annotations {
+    #[serde(rename = "org.opencontainers.image.created")]
+    pub created: Option<String>,
+    #[serde(rename = "org.label-schema.build-date")]
+    pub build_date: Option<String>,
+    #[serde(rename = "dev.cosignproject.cosign/signature")]
+    pub signature: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -40,7 +63,7 @@ pub struct Descriptor {
     pub media_type: String,
     pub artifact_type: Option<String>,
     pub platform: Option<super::content::Described>,
-    pub annotations: Option<HashMap<String, String>>,
+    pub annotations: Option<Annotations>,
 }
 
 impl Repository {
@@ -89,7 +112,7 @@ impl Repository {
 
     pub async fn manifest(&self, digest: &Digest) -> Result<Manifest, Error> {
         let reply = self.get_manifest(digest.as_str()).await?;
-        self.verified(reply, digest)?.json("manifest")
+        Manifest::read(self.verified(reply, digest)?)
     }
 
     /// A small blob.

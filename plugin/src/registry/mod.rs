@@ -8,9 +8,11 @@
 //! | `manifest`, `content`, `tags`, `cosign` | What to request |
 //! | `auth`, `challenge`, `token`, `wallet`, `login` | As whom |
 //! | `exchange`, `host` | When, how often, and where a redirect may lead |
+//! | `budget` | Whether there is memory for the reply |
 //! | `http`, `pool`, `trust`, `zone` | Over which connection |
 
 mod auth;
+mod budget;
 mod cache;
 mod challenge;
 mod client;

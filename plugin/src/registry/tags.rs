@@ -6,6 +6,7 @@ use std::sync::Arc;
 use reqwest::Method;
 use reqwest::header::LINK;
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use url::Url;
 
 use super::Error;
@@ -17,12 +18,16 @@ use crate::image::Tag;
 const PAGE_SIZE: usize = 1000;
 /// A registry that filters may send a few pages with nothing new, but not without end.
 const MOST_BARREN_PAGES: usize = 10;
+/// What a tag takes besides its text: in the set of those seen, and in the finished list.
+const SEEN_BYTES: usize = 96;
+const LISTED_BYTES: usize = 40;
 
 #[derive(Deserialize)]
-struct Page {
+#[serde(bound = "T: Deserialize<'de>")]
+struct Page<T> {
     /// Required, but may be null.
     #[serde(deserialize_with = "Option::deserialize")]
-    tags: Option<Vec<String>>,
+    tags: Option<Vec<T>>,
 }
 
 impl Repository {
@@ -33,10 +38,18 @@ impl Repository {
             .append_pair("n", &PAGE_SIZE.to_string());
         let (mut url, mut seen) = (first.clone(), HashSet::new());
         let (mut has_linked, mut barren) = (false, 0);
+        let (mut charge, mut bytes) = (self.charge(&self.host.answers), 0);
         loop {
             let reply = self.page(&url, url == first).await?;
-            let page = reply.json::<Page>("tag list")?.tags.unwrap_or_default();
-            let (size, last, before) = (page.len(), page.last().cloned(), seen.len());
+            // Counted before they are read, since a short tag takes thirty times its length.
+            let size = listed::<IgnoredAny>(&reply)?.len();
+            self.check_count(size)?;
+            bytes += size * SEEN_BYTES;
+            self.resize(&mut charge, bytes)?;
+            let page = listed::<String>(&reply)?;
+            bytes += page.iter().map(String::len).sum::<usize>();
+            self.resize(&mut charge, bytes)?;
+            let (last, before) = (page.last().cloned(), seen.len());
             seen.extend(page);
             self.check_count(seen.len())?;
             barren = if seen.len() > before { 0 } else { barren + 1 };
@@ -69,7 +82,17 @@ impl Repository {
             url = next;
         }
         // GitLab can list a tag with no name.
-        Ok(seen.iter().filter_map(|name| name.parse().ok()).collect())
+        let tags: Arc<[Tag]> = seen
+            .into_iter()
+            .filter_map(|name| name.parse().ok())
+            .collect();
+        drop(charge);
+        self.keep(
+            tags.iter()
+                .map(|tag| LISTED_BYTES + tag.as_str().len())
+                .sum(),
+        )?;
+        Ok(tags)
     }
 
     async fn page(&self, url: &Url, is_first: bool) -> Result<Reply, Error> {
@@ -92,6 +115,10 @@ impl Repository {
             false => Ok(()),
         }
     }
+}
+
+fn listed<T: DeserializeOwned>(reply: &Reply) -> Result<Vec<T>, Error> {
+    Ok(reply.json::<Page<T>>("tag list")?.tags.unwrap_or_default())
 }
 
 /// `asked` with the query of the reply's next link. Artifactory and Nexus get the link's path

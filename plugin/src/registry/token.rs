@@ -8,7 +8,6 @@ use tokio::time::Instant;
 
 use super::Error;
 use super::auth::{Answer, Identity};
-use super::cache::lock;
 use super::challenge::Realm;
 use super::exchange::{Repository, check_onward};
 use super::http::{self, Request};
@@ -43,7 +42,7 @@ impl Repository {
                 }
                 Err(error) => {
                     // The service may have moved.
-                    *lock(&self.host.challenge) = None;
+                    self.remember_challenge(None);
                     return Err(error);
                 }
             };

@@ -10,11 +10,14 @@ pub struct Assignment {
     pub value: String,
 }
 
-pub fn parse(text: &str, file: &str) -> Vec<Result<Assignment, Problem>> {
+/// Stops after `most` assignments.
+pub fn parse(text: &str, file: &str, most: usize) -> Vec<Result<Assignment, Problem>> {
     let text = text.replace("\r\n", "\n");
     let mut lines = (1_usize..).zip(text.split(['\n', '\r']));
     let mut assignments = Vec::new();
-    while let Some((number, line)) = lines.next() {
+    while let Some((number, line)) = lines.next()
+        && assignments.len() < most
+    {
         let line = line.trim_start();
         if is_blank(line) {
             continue;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::table::{GENERAL, General, PER_IMAGE, PerImage, Row};
+use crate::limits::Limits;
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +15,10 @@ pub enum Key {
 impl Key {
     /// Letter case is free, and `-` stands for `_`, as is usual in parameter names.
     pub fn parse(written: &str, place: &str) -> Result<Self, Problem> {
+        if written.len() > Limits::ITEM_BYTES {
+            let cause = format!("a name is past the limit of {} bytes", Limits::ITEM_BYTES);
+            return Err(Problem::new(place, cause, "write `NAME=value`"));
+        }
         let name = written.trim().to_ascii_uppercase().replace('-', "_");
         let is_alias = |word: &&str| {
             !matches!(*word, "" | "PATHS") && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
@@ -74,12 +79,19 @@ pub(super) fn nearest<T: AsRef<str> + Default>(
     written: &str,
     candidates: impl Iterator<Item = T>,
 ) -> T {
+    // A comparison takes the product of the two lengths.
+    fn start(text: &str) -> &str {
+        &text[..text.floor_char_boundary(64)]
+    }
+    let written = start(written);
     let likeness = |candidate: &T| {
-        let candidate = candidate.as_ref();
+        let candidate = start(candidate.as_ref());
         strsim::sorensen_dice(written, candidate)
             + strsim::normalized_damerau_levenshtein(written, candidate)
     };
     candidates
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .map(|candidate| (likeness(&candidate), candidate))
+        .max_by(|(a, _), (b, _)| a.total_cmp(b))
+        .map(|(_, candidate)| candidate)
         .unwrap_or_default()
 }

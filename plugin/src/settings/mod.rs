@@ -66,6 +66,7 @@ const FORMATS: [(&str, Format); 2] = [
 
 impl Settings {
     pub fn read(values: &Values) -> Result<Self, Problems> {
+        values.check_count()?;
         let mut problems = values.problems.clone();
         let aliases = values.aliases();
         let drafts = aliases

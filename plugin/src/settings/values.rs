@@ -83,7 +83,13 @@ impl Values {
             .get(&key)
             .or(self.by_key.get(&key))
             .cloned();
-        for path in list.iter().flat_map(Value::items) {
+        if let Some(list) = &list
+            && list.items().count() > Limits::ENV_FILES
+        {
+            let cause = format!("it is past the limit of {} files", Limits::ENV_FILES);
+            self.problems.push(list.problem(cause, "join some of them"));
+        }
+        for path in list.iter().flat_map(Value::items).take(Limits::ENV_FILES) {
             let mut listed = read(path);
             if let Some(nested) = listed.by_key.remove(&key) {
                 listed.problems.push(nested.problem(
@@ -101,8 +107,11 @@ impl Values {
             Ok(text) => Self::from_text(&text, name),
             Err(error) => {
                 let cause = format!("cannot read the settings: {error}");
-                let problem =
-                    Problem::new(name, cause, "check the path, and save the file as UTF-8");
+                let problem = Problem::new(
+                    name,
+                    cause,
+                    text::remedy(&error).unwrap_or("check the path"),
+                );
                 Self {
                     problems: problem.into(),
                     ..Self::default()
@@ -113,7 +122,12 @@ impl Values {
 
     pub fn from_text(text: &str, name: &str) -> Self {
         let mut values = Self::default();
-        for line in env_file::parse(text, name) {
+        let lines = env_file::parse(text, name, Limits::SETTINGS + 1);
+        if lines.len() > Limits::SETTINGS {
+            values.problems.push(too_many(name));
+            return values;
+        }
+        for line in lines {
             if let Some(line) = values.problems.take(line) {
                 values.set(&line.name, &line.value, &line.place);
             }
@@ -204,6 +218,18 @@ impl Values {
         self
     }
 
+    /// Refuses more settings than can be read quickly.
+    pub(super) fn check_count(&self) -> Result<(), Problem> {
+        let count = |value: &Value| match value.key.row().shape {
+            Shape::List => value.items().count(),
+            _ => 1,
+        };
+        match self.by_key.values().map(count).sum::<usize>() > Limits::SETTINGS {
+            true => Err(too_many("the settings")),
+            false => Ok(()),
+        }
+    }
+
     /// The aliases that any setting names, in order.
     pub fn aliases(&self) -> Vec<&str> {
         let aliases = self.by_key.keys().filter_map(|key| match key {
@@ -223,6 +249,14 @@ impl Values {
     pub(super) fn get(&self, key: &Key) -> Option<&Value> {
         self.by_key.get(key).filter(|value| !value.text.is_empty())
     }
+}
+
+fn too_many(place: &str) -> Problem {
+    let cause = format!(
+        "past the limit of {} settings and list items",
+        Limits::SETTINGS
+    );
+    Problem::new(place, cause, "use wider globs, or split the source")
 }
 
 impl Value {
@@ -254,6 +288,10 @@ impl Value {
         parse: impl Fn(&str) -> Result<T, E>,
     ) -> Result<Vec<T>, Problem> {
         let item = |item: &str| {
+            if item.len() > Limits::ITEM_BYTES {
+                let cause = format!("an item is past the limit of {} bytes", Limits::ITEM_BYTES);
+                return Err(self.malformed(cause));
+            }
             // As part of a glob, a space or a quote would silently match nothing.
             if item.contains(|c: char| c.is_whitespace() || !c.is_ascii() || "\"';".contains(c)) {
                 return Err(self.malformed(format!(

@@ -5,6 +5,7 @@ mod cosign;
 mod distribution;
 mod faults;
 mod logins;
+mod memory;
 mod network;
 mod quirks;
 mod resolving;

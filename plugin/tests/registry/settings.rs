@@ -138,7 +138,7 @@ async fn with_no_file_the_users_docker_or_podman_login_works() {
 async fn files_are_read_however_they_were_saved() {
     let (registry, _, expected) = registry_with_app(Auth::basic("me:pw"));
     let settings = format!(
-        "---\nregistries:\n  -   prefix: HTTPS://Corp.Example/ \n      api_url: \"{}\"  # mirror\nlimits:\n",
+        "---\nregistries:\n  -   prefix: HTTPS://Corp.Example/ \n      api_url: \"{}\"  # mirror\n      limit: '200'\nunlistedRegistries: Deny\nlimits:\n",
         registry.url()
     );
     let logins = docker_config(&[(&registry.host(), "me:pw")]) + "\n";
@@ -257,4 +257,33 @@ fn the_summary_lists_each_registry_and_where_its_login_comes_from() {
             "* `docker-credential-pass` None false",
         ]
     );
+}
+
+#[test]
+fn limits_are_read_as_kubernetes_and_helm_write_them() {
+    let read = |written: &str| {
+        let site = Site::new(&format!("limits: {{manifestBytes: {written}}}"));
+        let config = site.operator(&[]).current().ok()?;
+        Some(config.limits.manifest_bytes)
+    };
+    for written in ["1572864", "'1572864'", "1.572864e+06", "1.5Mi", "1536 KiB"] {
+        assert_eq!(read(written), Some(1_572_864), "{written}");
+    }
+    for written in ["0", "-1", "1.5", "5m", "Mi", "lots", "[1]"] {
+        assert_eq!(read(written), None, "{written}");
+    }
+}
+
+#[tokio::test]
+async fn a_prefix_restricts_what_it_seems_to_or_is_refused() {
+    let registry = Registry::start();
+    let site = |path| Site::with_entry(json!({"prefix": registry.name(path), "projects": ["a"]}));
+    for (path, message) in [
+        ("Acme", "does not let"),
+        ("acme/*", "cannot read `prefix`"),
+        ("acme/app:1", "cannot read `prefix`"),
+    ] {
+        let result = pin(&site(path).client(), &registry.name("acme/app:1")).await;
+        assert_fails(result, ErrorKind::Forbidden, message);
+    }
 }

@@ -239,3 +239,28 @@ async fn no_secret_reaches_a_log_an_error_or_the_summary() {
     }
     assert!(site.read("log").contains("request"));
 }
+
+#[tokio::test]
+async fn one_path_of_a_host_cannot_choose_where_the_login_for_another_goes() {
+    let (registry, image, expected) = registry_with_app(Auth::basic("me:pw"));
+    let stranger = Server::start(|_| Reply::json(json!({"token": "t"})));
+    registry.fail("/pages/", Fault::Reply(challenge(&stranger.url())));
+    let site = Site::with_entry(
+        json!({"prefix": "pages.example", "api_url": format!("{}/pages", registry.url())}),
+    );
+    site.write(
+        "config.json",
+        docker_config(&[(&registry.name("app"), "me:pw")]),
+    );
+    let client = site.client();
+
+    let index = parse(&format!("{}/pages/index.yaml", registry.url()));
+    session(&client).download(&index).await.unwrap_err();
+    assert_eq!(pin(&client, &image).await, expected);
+    assert_eq!(stranger.count(""), 0);
+
+    pin(&client, "pages.example/other:1").await.unwrap_err();
+    assert_eq!(pin(&client, &image).await, expected);
+    let logins = stranger.take_requests().into_iter().map(|it| it.login());
+    assert_eq!(logins.flatten().count(), 0);
+}

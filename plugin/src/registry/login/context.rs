@@ -8,6 +8,7 @@ use reqsign::{Context, Error, FileRead, HttpSend, Result, RustCryptoProvider, St
 
 use crate::limits::Limits;
 use crate::operator::Transport;
+use crate::registry::budget::Charge;
 use crate::registry::client::Shared;
 use crate::registry::exchange::Repository;
 use crate::registry::http::Request;
@@ -84,7 +85,7 @@ impl HttpSend for Sender {
         let reply = (self
             .client
             .http
-            .send(&request, transport, Zone::LinkLocal)
+            .send(&request, transport, Zone::LinkLocal, Charge::default())
             .await)
             .map_err(|failure| Error::unexpected(failure.error.cause))?;
         let mut response = http::Response::new(reply.body.into());
