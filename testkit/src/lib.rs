@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod cargo;
+pub mod cosign;
 pub mod faulty;
 pub mod http;
 pub mod kubernetes;

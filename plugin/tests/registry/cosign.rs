@@ -3,30 +3,25 @@
 use std::process::Command;
 
 use digestpin_plugin::registry::{Client, Error, ErrorKind, Registry as _, Verdict};
+use digestpin_testkit::cosign::{BUNDLE, Cosign, LEGACY};
 use digestpin_testkit::faulty::{Fault, Reply, Server};
-use digestpin_testkit::process::{Scratch, run};
 use digestpin_testkit::registry::Registry;
-use digestpin_testkit::tools::Tool;
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-const LEGACY: &str = "--new-bundle-format=false";
-const BUNDLE: &str = "--new-bundle-format=true";
 
 /// A registry behind a fault proxy, and the keys `release` and `other`.
 struct Signing {
     registry: Registry,
     front: Server,
-    /// cosign's proxy, which would catch any request that left loopback.
-    outside: Server,
-    scratch: Scratch,
+    cosign: Cosign,
     site: Site,
 }
 
 impl Signing {
     fn start() -> Self {
-        let (registry, scratch) = (Registry::start(), Scratch::create());
+        let (registry, cosign) = (Registry::start(), Cosign::with_keys(&["release", "other"]));
+        let scratch = &cosign.scratch;
         let front = Server::proxy(&registry.host());
         let keys = json!({
             "release": {"file": scratch.path("release.pub")},
@@ -34,55 +29,21 @@ impl Signing {
             "apart": {"file": scratch.path("release.pub"), "repository": format!("{}/signatures", front.host())},
         });
         let site = Site::new(&json!({"cosignKeys": keys}).to_string());
-        let signing = Self {
+        Self {
             registry,
             front,
-            outside: Server::start(|_| Reply::new(403, "")),
-            scratch,
+            cosign,
             site,
-        };
-        for key in ["release", "other"] {
-            run(signing
-                .cosign()
-                .args(["generate-key-pair", "--output-key-prefix", key]));
         }
-        signing
-    }
-
-    fn cosign(&self) -> Command {
-        let mut command = self.scratch.command(Tool::COSIGN.path());
-        let proxy = self.outside.url();
-        command.envs([
-            ("COSIGN_PASSWORD", ""),
-            ("HTTPS_PROXY", &proxy),
-            ("HTTP_PROXY", &proxy),
-        ]);
-        command
     }
 
     fn sign_with(&self, command: &mut Command, layout: &str, key: &str, digest: &str) {
-        let root =
-            json!({"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"});
-        command.args([
-            "--yes",
-            "--tlog-upload=false",
-            "--use-signing-config=false",
-            layout,
-        ]);
-        command.args([
-            "--trusted-root",
-            &self.scratch.write("root.json", root.to_string()),
-        ]);
-        run(command.args([
-            "--key",
-            &format!("{key}.key"),
-            &self.registry.image(&format!("app@{digest}")),
-        ]));
-        assert_eq!(self.outside.count(""), 0);
+        let image = self.registry.image(&format!("app@{digest}"));
+        self.cosign.sign_with(command, layout, key, &image);
     }
 
     fn sign(&self, layout: &str, key: &str, digest: &str) {
-        self.sign_with(self.cosign().arg("sign"), layout, key, digest);
+        self.sign_with(self.cosign.command().arg("sign"), layout, key, digest);
     }
 
     async fn verify(&self, client: &Client, digest: &str, key: &str) -> Result<Verdict, Error> {
@@ -145,7 +106,7 @@ async fn only_the_named_key_over_this_very_digest_counts(layout: &str, suffix: &
     signing.front.take_requests();
     assert_eq!(verify(&digest).await, Ok(Verdict::Signed));
     assert_eq!(signing.front.count(""), 0, "a good verdict is kept");
-    signing.scratch.write("release.pub", public_key());
+    signing.cosign.scratch.write("release.pub", public_key());
     assert_eq!(
         verify(&digest).await,
         refused("none of its signatures is by the key `release`")
@@ -196,10 +157,14 @@ async fn a_bundle_is_found_on_a_later_page_of_the_referrers_api() {
 async fn an_attestation_is_no_signature() {
     let signing = Signing::start();
     let digest = signing.registry.push("app:1");
-    let report = signing.scratch.write("report.json", r#"{"critical": 12}"#);
+    let report = signing
+        .cosign
+        .scratch
+        .write("report.json", r#"{"critical": 12}"#);
     signing.sign_with(
         signing
-            .cosign()
+            .cosign
+            .command()
             .args(["attest", "--type", "custom", "--predicate", &report]),
         BUNDLE,
         "release",
@@ -221,7 +186,8 @@ async fn signatures_may_be_kept_in_another_repository_and_a_key_must_be_known() 
     let repository = signing.registry.image("signatures");
     signing.sign_with(
         signing
-            .cosign()
+            .cosign
+            .command()
             .arg("sign")
             .env("COSIGN_REPOSITORY", repository),
         LEGACY,

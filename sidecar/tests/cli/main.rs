@@ -4,9 +4,11 @@ mod choosing;
 mod explain;
 mod failures;
 mod generated;
+mod limits;
 mod locks;
 mod migrate;
 mod pinning;
+mod signed;
 
 use std::io::Write;
 use std::path::PathBuf;
