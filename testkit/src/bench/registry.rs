@@ -106,11 +106,11 @@ fn unchanged_cycle(digestpin: &Path, registry: &Registry) -> Vec<String> {
         .commit();
     case.create_app(json!({})).wait_for_status("OutOfSync");
     registry.take_requests();
-    // Each cycle starts with the list of tags, which fits one page.
-    wait_until("three cycles", || registry.count(TAG_LIST) > 3);
+    let once_a_cycle = "/manifests/build-499";
+    wait_until("three cycles", || registry.count(once_a_cycle) > 3);
     let lines: Vec<_> = registry.take_requests().iter().map(Request::line).collect();
     let starts: Vec<_> = (0..lines.len())
-        .filter(|&at| lines[at].contains(TAG_LIST))
+        .filter(|&at| lines[at].contains(once_a_cycle))
         .collect();
     lines[starts[2]..starts[3]].to_vec()
 }
