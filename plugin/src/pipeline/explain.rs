@@ -52,7 +52,7 @@ impl Job<'_> {
         let look = async |Asked { resolved, .. }: &Asked| {
             let inquiry = Inquiry::about(&Entry::new(resolved.entry.question.clone()));
             let findings = inquiry
-                .ask(self.registry, Depth::Digests)
+                .ask(self.registry, Depth::Refusals)
                 .await
                 .unwrap_or_default();
             (inquiry.question, findings)

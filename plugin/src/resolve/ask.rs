@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use super::{Findings, some_of};
@@ -27,10 +28,16 @@ pub enum Depth {
     Digests,
     /// Also asks whether a pin that stays can still be pulled.
     Existence,
+    /// As `Digests`, and also lists every tag that the filters refuse.
+    Refusals,
 }
 
 /// Each costs requests in every cycle, and so many refusals in a row mean a wrong rule.
 const MOST_TRIED: usize = 50;
+/// Each costs a request in every cycle.
+const MOST_DATED: usize = 10_000;
+/// Enough to keep all of a registry's connections busy.
+const DATED_AT_ONCE: usize = 128;
 /// Reproducible builds claim 1970 or 1980.
 const FIRST_REAL_DATE: Timestamp = Timestamp::constant(347_155_200, 0);
 
@@ -65,6 +72,10 @@ impl Inquiry {
             (Strategy::NewestBuild, _) => search.newest().await?,
         };
 
+        if question.strategy.chooses_tag() && (winner.is_none() || depth == Depth::Refusals) {
+            let (_, refused) = search.sorted_tags().await?;
+            search.findings.refused.extend(refused);
+        }
         let mut findings = search.findings;
         if winner.is_none() && findings.answer.refused.is_none() {
             findings.answer.refused = Some(findings.why_none_fits(question));
@@ -131,7 +142,14 @@ impl Search<'_> {
     }
 
     async fn highest(&mut self, depth: Depth) -> Result<Option<Pin>, Error> {
-        for tag in self.admitted().await?.iter().take(MOST_TRIED) {
+        let best: Vec<Tag> = self
+            .sorted_tags()
+            .await?
+            .0
+            .drain(..)
+            .take(MOST_TRIED)
+            .collect();
+        for tag in &best {
             if let Some(current) = &self.inquiry.current
                 && depth == Depth::Tags
                 && current.tag() == Some(tag)
@@ -151,12 +169,22 @@ impl Search<'_> {
     }
 
     async fn newest(&mut self) -> Result<Option<Pin>, Error> {
-        let tags = self.admitted().await?;
-        let dated = try_join_all(
-            tags.iter()
-                .map(|tag| dated(&self.inquiry.question, tag, self.registry)),
-        )
-        .await?;
+        let (question, registry) = (&self.inquiry.question, self.registry);
+        let tags = self.sorted_tags().await?.0;
+        if tags.len() > MOST_DATED {
+            let cause = format!(
+                "{} tags pass the filters, and `newest-build` compares at most {MOST_DATED}",
+                tags.len()
+            );
+            return Err(Error {
+                kind: ErrorKind::Unavailable,
+                cause,
+                remedy: "narrow the rule with `_ALLOW_TAGS`".into(),
+            });
+        }
+        let dating = stream::iter(tags.clone())
+            .map(|tag| async move { dated(question, &tag, registry).await });
+        let dated: Vec<_> = dating.buffered(DATED_AT_ONCE).try_collect().await?;
         let mut pins = Vec::new();
         for (tag, pin) in tags.into_iter().zip(dated) {
             match pin {
@@ -187,8 +215,8 @@ impl Search<'_> {
         Ok(None)
     }
 
-    /// The tags that pass the filters and that every repository has, best first.
-    async fn admitted(&mut self) -> Result<Vec<Tag>, Error> {
+    /// The tags that pass the filters and that every repository has, best first, and the others.
+    async fn sorted_tags(&self) -> Result<(Vec<Tag>, Vec<(Tag, Refusal)>), Error> {
         let question = &self.inquiry.question;
         let filter = Filter::new(question).map_err(|cause| Error {
             kind: ErrorKind::Forbidden,
@@ -202,8 +230,7 @@ impl Search<'_> {
             let missing = admitted.extract_if(.., |tag| !tags.contains(tag));
             refused.extend(missing.map(|tag| (tag.clone(), Refusal::Missing(name.to_string()))));
         }
-        self.findings.refused = refused;
-        Ok(admitted.into_iter().cloned().collect())
+        Ok((admitted.into_iter().cloned().collect(), refused))
     }
 
     /// The pin, if each image has a wanted platform and the wanted signature.

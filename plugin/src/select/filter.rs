@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use globset::{GlobBuilder, GlobMatcher};
-use regex::{Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 
 use super::range::Range;
 use super::version::{Version, Written};
@@ -15,7 +15,7 @@ use crate::image::Tag;
 pub struct Filter<'a> {
     question: &'a Question,
     ranges: Vec<Range>,
-    allowed: Vec<Regex>,
+    allowed: Vec<TagRegex>,
     ignored: Vec<GlobMatcher>,
 }
 
@@ -55,10 +55,23 @@ pub struct Rank<'t> {
     pub tag: &'t Tag,
 }
 
-pub fn compile_regex(pattern: &str) -> Result<Regex, String> {
+/// Tags are ASCII, and so are classes such as `\d`, as in Go.
+#[derive(Debug)]
+pub struct TagRegex(Regex);
+
+impl TagRegex {
+    pub fn is_match(&self, tag: &str) -> bool {
+        self.0.is_match(tag.as_bytes())
+    }
+}
+
+pub fn compile_regex(pattern: &str) -> Result<TagRegex, String> {
     // The error's last line says what is wrong; the others draw the pattern.
-    let built = RegexBuilder::new(pattern).size_limit(4 << 20).build();
-    built.map_err(|error| {
+    let built = RegexBuilder::new(pattern)
+        .unicode(false)
+        .size_limit(1 << 20)
+        .build();
+    built.map(TagRegex).map_err(|error| {
         let error = error.to_string();
         let fault = error
             .lines()
@@ -71,7 +84,23 @@ pub fn compile_regex(pattern: &str) -> Result<Regex, String> {
 
 /// A glob on a tag or a name, in which `*` crosses `/`.
 pub fn compile_glob(pattern: &str) -> Result<GlobMatcher, String> {
-    let glob = GlobBuilder::new(pattern).backslash_escape(true).build();
+    compile_path_glob(pattern, false)
+}
+
+/// With `in_segments`, only `**` crosses `/`.
+pub fn compile_path_glob(pattern: &str, in_segments: bool) -> Result<GlobMatcher, String> {
+    // globset panics on a pattern whose automaton is too large.
+    const MOST_BYTES: usize = 4096;
+    if pattern.len() > MOST_BYTES || pattern.matches('{').count() > 100 {
+        return Err(format!(
+            "a glob may have {MOST_BYTES} bytes and 100 braces at most"
+        ));
+    }
+    let glob = GlobBuilder::new(pattern)
+        .backslash_escape(true)
+        .empty_alternates(true)
+        .literal_separator(in_segments)
+        .build();
     glob.map(|glob| glob.compile_matcher())
         .map_err(|error| format!("`{pattern}` is no glob: {}", error.kind()))
 }
@@ -123,7 +152,7 @@ impl<'a> Filter<'a> {
             return Err(Refusal::Ignored(glob.glob().to_string()));
         }
         if let Some(regex) = self.allowed.iter().find(|regex| !regex.is_match(text)) {
-            return Err(Refusal::NotAllowed(regex.to_string()));
+            return Err(Refusal::NotAllowed(regex.0.to_string()));
         }
         if self.question.strategy != Strategy::Semver {
             return Ok(unversioned);

@@ -11,7 +11,7 @@ mod tests;
 mod version;
 
 pub use advance::{Answer, Candidate, advance, compare};
-pub use filter::{Filter, Refusal, compile_glob, compile_regex};
+pub use filter::{Filter, Refusal, compile_glob, compile_path_glob, compile_regex};
 pub use pin::Pin;
 pub use question::{Question, QuestionId, Selector, Strategy, fingerprint};
 pub use range::{Range, RangeError};

@@ -179,6 +179,24 @@ fn attached_artifacts_are_never_candidates() {
 }
 
 #[test]
+fn a_glob_of_any_size_compiles_or_is_refused() {
+    let nested = |depth: usize| "{a,".repeat(depth) + &"}".repeat(depth);
+    for (pattern, compiles) in [
+        ("?*".repeat(2_048), true),
+        (nested(100), true),
+        ("?*".repeat(100_000), false),
+        (nested(1_000), false),
+    ] {
+        assert_eq!(
+            super::compile_glob(&pattern).is_ok(),
+            compiles,
+            "{} bytes",
+            pattern.len()
+        );
+    }
+}
+
+#[test]
 fn releases_are_told_from_channels() {
     for tag in [
         "16",
