@@ -47,7 +47,7 @@ fn scan_resource(resource: Resource, root: &Value, paths: &[ImagePath]) -> Scann
     }
 }
 
-fn identify(root: &Value) -> Result<Resource, Error> {
+pub(super) fn identify(root: &Value) -> Result<Resource, Error> {
     let refuse = |cause, remedy| Err(Error::new(root.offset(), cause, remedy));
     if root.is_sequence() {
         let remedy = "separate the objects with `---`, or make them the `items` of a `List`";

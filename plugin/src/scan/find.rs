@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::kinds::{self, Holds};
-use super::walk::{each_child, follow};
-use super::{Handling, Reason, Resource, Site, lifecycle};
+use super::walk::{each_child, escape, follow};
+use super::{Handling, Reason, Resource, Site, document, lifecycle};
 use crate::image::Reference;
 use crate::yaml::{Spot, Value};
 
@@ -28,6 +28,10 @@ enum Source {
 pub(super) struct Finder<'a> {
     root: &'a Value<'a>,
     whole: Option<Reason>,
+    /// Whether the resources inside the root are created anew, and never updated.
+    makes_new_ones: bool,
+    /// Whether the search is within such an inner resource, whose values may be stand-ins.
+    is_inside: bool,
     triggered: Vec<String>,
     found: BTreeMap<Vec<usize>, (Site, Spot)>,
 }
@@ -38,22 +42,12 @@ impl<'a> Finder<'a> {
         let mut finder = Self {
             root,
             whole: lifecycle::reason_to_leave(resource, root),
+            makes_new_ones: lifecycle::makes_inner_resources_anew(resource, root),
+            is_inside: false,
             triggered: lifecycle::triggered_containers(resource, root),
             found: BTreeMap::new(),
         };
-        let pointer = &mut String::new();
-        for &(pattern, holds) in kinds::places(resource) {
-            let source = Source::Table(holds);
-            match holds {
-                Holds::Pod => follow(root, pattern, pointer, &mut |pod, pointer| {
-                    finder.pod(pod, pointer, source);
-                }),
-                _ => drop(finder.fields(root, pattern, pointer, source)),
-            }
-        }
-        if kinds::may_hide_pods(resource) {
-            finder.search(root, pointer);
-        }
+        finder.resource(resource, root, &mut String::new());
         finder
     }
 
@@ -67,6 +61,32 @@ impl<'a> Finder<'a> {
         self.found.into_values()
     }
 
+    fn resource(&mut self, resource: &Resource, value: &Value<'a>, pointer: &mut String) {
+        for &(pattern, holds) in kinds::places(resource) {
+            let source = Source::Table(holds);
+            match holds {
+                Holds::Pod => follow(value, pattern, pointer, &mut |pod, pointer| {
+                    self.pod(pod, pointer, source);
+                }),
+                _ => drop(self.fields(value, pattern, pointer, source)),
+            }
+        }
+        if kinds::may_hide_pods(resource) {
+            self.search(value, pointer);
+        }
+    }
+
+    /// A whole resource within another, which the outer one's controller applies.
+    fn inner(&mut self, resource: &Resource, value: &Value<'a>, pointer: &mut String) {
+        let outer = (self.whole, self.is_inside);
+        if kinds::runs_once(resource) && !self.makes_new_ones {
+            self.whole.get_or_insert(Reason::RunsOnce);
+        }
+        self.is_inside = true;
+        self.resource(resource, value, pointer);
+        (self.whole, self.is_inside) = outer;
+    }
+
     fn pod(&mut self, pod: &Value<'a>, pointer: &mut String, source: Source) {
         for pattern in POD_IMAGES {
             self.fields(pod, pattern, pointer, source);
@@ -77,11 +97,24 @@ impl<'a> Finder<'a> {
         if value.is_mapping() {
             self.pod(value, pointer, Source::Structure);
         }
+        for (key, child) in value.entries() {
+            if key == "sidecars" || key.ends_with("Containers") {
+                let pattern = format!("/{}/*/image", escape(key));
+                self.fields(value, &pattern, pointer, Source::Structure);
+            } else if looks_like_image(key, &child) {
+                let source = Source::Table(Holds::Left(Reason::UnknownField));
+                self.fields(value, &format!("/{}", escape(key)), pointer, source);
+            }
+        }
         each_child(value, pointer, &mut |key, child, pointer| {
-            // Helm values are another chart's to interpret, and the cluster writes the status.
-            let is_foreign = matches!(key, "values" | "valuesObject") || pointer == "/status";
-            if !is_foreign {
-                self.search(child, pointer);
+            // Helm values are another chart's to interpret, annotations start nothing, and the
+            // cluster writes the status.
+            if matches!(key, "values" | "valuesObject" | "annotations") || pointer == "/status" {
+                return;
+            }
+            match inner_resource(child) {
+                Some(resource) => self.inner(&resource, child, pointer),
+                None => self.search(child, pointer),
             }
         });
     }
@@ -94,6 +127,7 @@ impl<'a> Finder<'a> {
         source: Source,
     ) -> bool {
         let (to_holder, last_step) = pattern.split_at(pattern.rfind('/').unwrap_or(0));
+        let is_guess = self.is_inside || matches!(source, Source::Structure);
         let mut is_found = false;
         follow(from, to_holder, pointer, &mut |holder, pointer| {
             let container = holder.text_at(&["name"]);
@@ -113,7 +147,7 @@ impl<'a> Finder<'a> {
                     line: field.line(),
                     written: written.into(),
                     container: container.map(Into::into),
-                    handling: reason_in(written, source)
+                    handling: reason_in(written, is_guess)
                         .map_or_else(|| handling.clone(), Handling::Leave),
                 };
                 self.keep(site, spot, source);
@@ -161,13 +195,29 @@ impl<'a> Finder<'a> {
     }
 }
 
+fn inner_resource(value: &Value) -> Option<Resource> {
+    value.text_at(&["apiVersion"])?;
+    let resource = document::identify(value).ok()?;
+    (resource.kind != "List").then_some(resource)
+}
+
+/// Enough to tell the user about a field, but not to change it.
+fn looks_like_image(key: &str, value: &Value) -> bool {
+    let is_tagged = |text: &str| {
+        text.parse::<Reference>()
+            .is_ok_and(|it| it.tag.is_some() && it.digest.is_none())
+    };
+    (matches!(key, "image" | "imageName") || key.ends_with("Image"))
+        && value.text().is_some_and(is_tagged)
+}
+
 /// What follows from the value itself.
-fn reason_in(written: &str, source: Source) -> Option<Reason> {
+fn reason_in(written: &str, is_guess: bool) -> Option<Reason> {
     if written == "auto" {
         Some(Reason::Injected)
     } else if written.contains('$') || written.contains("{{") {
         Some(Reason::Placeholder)
-    } else if matches!(source, Source::Structure) && written.parse::<Reference>().is_err() {
+    } else if is_guess && written.parse::<Reference>().is_err() {
         Some(Reason::NoReference)
     } else {
         None

@@ -64,7 +64,15 @@ pub(super) fn places(resource: &Resource) -> Places {
         (
             "monitoring.coreos.com",
             "Prometheus" | "PrometheusAgent" | "Alertmanager" | "ThanosRuler",
-        ) => &[("/spec/image", ImageBeside("version")), ("/spec", Pod)],
+        ) => &[
+            ("/spec/image", ImageBeside("version")),
+            ("/spec/thanos/image", ImageBeside("version")),
+            ("/spec", Pod),
+        ],
+        (
+            "opentelemetry.io",
+            "OpenTelemetryCollector" | "TargetAllocator" | "OpAMPBridge" | "Instrumentation",
+        ) => &[("/spec/image", Image), ("/spec/*/image", Image)],
         ("apps.openshift.io", "DeploymentConfig") => &[
             ("/spec/template/spec", Pod),
             ("/spec/strategy/customParams/image", Image),
@@ -79,24 +87,33 @@ pub(super) fn places(resource: &Resource) -> Places {
         ("kafka.strimzi.io", "Kafka") => &[
             ("/spec/kafka/image", ImageBeside("version")),
             ("/spec/kafka/brokerRackInitImage", Image),
+            ("/spec/entityOperator/*/image", Image),
+            ("/spec/cruiseControl/image", Image),
+            ("/spec/kafkaExporter/image", Image),
         ],
-        ("kafka.strimzi.io", "KafkaConnect" | "KafkaMirrorMaker2") => &[
+        ("kafka.strimzi.io", "KafkaConnect" | "KafkaMirrorMaker2" | "KafkaBridge") => &[
             ("/spec/image", ImageBeside("version")),
             ("/spec/clientRackInitImage", Image),
             ("/spec/build/output/image", Left(Reason::PushTarget)),
         ],
-        ("postgresql.cnpg.io", "Cluster") => &[("/spec/imageName", ImageWithTag)],
-        ("postgresql.cnpg.io", "ImageCatalog" | "ClusterImageCatalog") => {
-            &[("/spec/images/*/image", ImageBeside("major"))]
+        ("postgresql.cnpg.io", "Cluster") => &[
+            ("/spec/imageName", ImageWithTag),
+            ("/spec/postgresql/extensions/*/image/reference", Image),
+        ],
+        ("postgresql.cnpg.io", "Pooler") => &[("/spec/pgbouncer/image", Image)],
+        ("postgresql.cnpg.io", "ImageCatalog" | "ClusterImageCatalog") => &[
+            ("/spec/images/*/image", ImageBeside("major")),
+            ("/spec/images/*/extensions/*/image/reference", Image),
+            ("/spec/componentImages/*/image", Image),
+        ],
+        (group, _) if group.ends_with(".k8s.elastic.co") => &[
+            ("/spec/image", ImageBeside("version")),
+            ("/spec/**/podTemplate/spec", Pod),
+        ],
+        ("ceph.rook.io", "CephCluster") => &[("/spec/cephVersion/image", Image)],
+        ("serving.kserve.io", "ServingRuntime" | "ClusterServingRuntime") => {
+            &[("/spec/**/containers/*/image", Left(Reason::Retagged))]
         }
-        ("elasticsearch.k8s.elastic.co", "Elasticsearch") => &[
-            ("/spec/image", ImageBeside("version")),
-            ("/spec/nodeSets/*/podTemplate/spec", Pod),
-        ],
-        ("kibana.k8s.elastic.co", "Kibana") => &[
-            ("/spec/image", ImageBeside("version")),
-            ("/spec/podTemplate/spec", Pod),
-        ],
         ("sparkoperator.k8s.io", "SparkApplication") => SPARK,
         ("flink.apache.org", "FlinkDeployment") => &[
             ("/spec/image", ImageBeside("flinkVersion")),
@@ -130,8 +147,17 @@ pub(super) fn runs_once(resource: &Resource) -> bool {
         | ("tekton.dev", "TaskRun" | "PipelineRun")
         | ("sparkoperator.k8s.io", "SparkApplication")
         | ("jobset.x-k8s.io", "JobSet")
-        | ("ray.io", "RayJob") => true,
-        ("kubeflow.org", kind) => kind.ends_with("Job"),
+        | ("ray.io", "RayJob")
+        | ("kubeflow.org", "Experiment") => true,
+        ("kubeflow.org" | "trainer.kubeflow.org", kind) => kind.ends_with("Job"),
         _ => false,
     }
+}
+
+/// Whether the resources inside it are created anew for each event, and never updated.
+pub(super) fn creates_copies(resource: &Resource) -> bool {
+    matches!(
+        (resource.group(), resource.kind.as_str()),
+        ("argoproj.io", "Sensor") | ("triggers.tekton.dev", _)
+    )
 }

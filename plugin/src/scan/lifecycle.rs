@@ -86,6 +86,10 @@ pub(super) fn reason_to_leave(resource: &Resource, value: &Value) -> Option<Reas
     }
 }
 
+pub(super) fn makes_inner_resources_anew(resource: &Resource, value: &Value) -> bool {
+    kinds::creates_copies(resource) || Annotations::of(value).is_recreated()
+}
+
 /// The names of the containers whose images OpenShift writes.
 pub(super) fn triggered_containers(resource: &Resource, value: &Value) -> Vec<String> {
     #[derive(Deserialize)]

@@ -79,4 +79,8 @@ pub enum Reason {
     PushTarget,
     #[error("Crossplane loses track of a package that has a digest")]
     Package,
+    #[error("KServe picks a version or a GPU build by changing the tag, which a digest prevents")]
+    Retagged,
+    #[error("its controller may not take a digest; if it does, name the field in IMAGE_PATHS")]
+    UnknownField,
 }

@@ -247,3 +247,71 @@ fn crossplane_packages_are_left() {
         );
     }
 }
+
+#[test]
+fn an_operator_has_its_lesser_images_pinned_too() {
+    for (kind, pointer) in [
+        ("monitoring.coreos.com/Prometheus", "thanos/image"),
+        (
+            "kafka.strimzi.io/Kafka",
+            "entityOperator/userOperator/image",
+        ),
+        ("kafka.strimzi.io/Kafka", "cruiseControl/image"),
+        ("kafka.strimzi.io/Kafka", "kafkaExporter/image"),
+        ("kafka.strimzi.io/KafkaBridge", "image"),
+        (
+            "postgresql.cnpg.io/Cluster",
+            "postgresql/extensions/0/image/reference",
+        ),
+        ("postgresql.cnpg.io/Pooler", "pgbouncer/image"),
+        ("postgresql.cnpg.io/ImageCatalog", "componentImages/0/image"),
+        (
+            "postgresql.cnpg.io/ImageCatalog",
+            "images/0/extensions/0/image/reference",
+        ),
+        ("agent.k8s.elastic.co/Agent", "image"),
+        (
+            "beat.k8s.elastic.co/Beat",
+            "daemonSet/podTemplate/spec/containers/0/image",
+        ),
+        ("ceph.rook.io/CephCluster", "cephVersion/image"),
+        ("opentelemetry.io/OpenTelemetryCollector", "image"),
+        ("opentelemetry.io/Instrumentation", "java/image"),
+    ] {
+        let nest = |inner, step| match step {
+            "0" => format!("[{inner}]"),
+            key => format!("{{{key}: {inner}}}"),
+        };
+        let spec = pointer.rsplit('/').fold("a".to_owned(), nest);
+        check(
+            kind,
+            &format!("spec: {spec}"),
+            &[&format!("/spec/{pointer} a")],
+        );
+    }
+}
+
+#[test]
+fn a_kserve_runtime_keeps_the_tag_that_its_controller_changes() {
+    for kind in ["ServingRuntime", "ClusterServingRuntime"] {
+        check(
+            &format!("serving.kserve.io/{kind}"),
+            "spec: {containers: [{name: c, image: a}], workerSpec: {containers: [{name: w, image: a}]}}",
+            &[
+                "/spec/containers/0/image a left: Retagged",
+                "/spec/workerSpec/containers/0/image a left: Retagged",
+            ],
+        );
+    }
+}
+
+#[test]
+fn kubeflow_experiments_and_train_jobs_are_like_jobs() {
+    for kind in ["kubeflow.org/Experiment", "trainer.kubeflow.org/TrainJob"] {
+        check(
+            kind,
+            "spec: {containers: [{name: c, image: a}]}",
+            &["/spec/containers/0/image a left: RunsOnce"],
+        );
+    }
+}

@@ -1,6 +1,7 @@
 //! Finding images in manifests, and rewriting them.
 
 mod custom_resources;
+mod inner_resources;
 mod kustomize_patches;
 mod places;
 mod property;

@@ -83,6 +83,33 @@ fn a_pod_spec_is_found_at_any_depth_of_an_unknown_kind() {
 }
 
 #[test]
+fn other_lists_of_containers_are_found_in_an_unknown_kind() {
+    let fields = "spec: {sidecars: [{name: a, image: a}], extraContainers: [{name: b, image: b}]}";
+    assert_eq!(
+        sites("example.com/Widget", fields),
+        [
+            "/spec/sidecars/0/image a",
+            "/spec/extraContainers/0/image b"
+        ]
+    );
+}
+
+#[test]
+fn an_unknown_field_with_a_tagged_image_is_reported_until_a_path_names_it() {
+    let text = resource(
+        "example.com/Database",
+        "spec: {image: 'db:8', backup: {initImage: 'tool:2'}, diskImage: debian, host: 'db:5432'}",
+    );
+    assert_eq!(
+        describe(&with_paths(&text, &["example.com/Database:/spec/image"])),
+        [
+            "/spec/image db:8",
+            "/spec/backup/initImage tool:2 left: UnknownField"
+        ]
+    );
+}
+
+#[test]
 fn a_guess_that_holds_no_reference_is_left() {
     assert_eq!(
         sites(
@@ -131,6 +158,10 @@ fn things_that_only_resemble_a_pod_are_no_sites() {
             "spec: {containers: [{name: c, image: {repository: shop/cart, tag: '3.1'}}]}",
         ),
         ("ConfigMap", "data: {image: cart}"),
+        (
+            "example.com/Widget",
+            "metadata: {annotations: {containerImage: 'cart:1'}}",
+        ),
         (
             "Pod",
             "spec: {containers: [{image: ''}, {image: ' '}, {image: null}, {}, null]}",
