@@ -7,14 +7,15 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use self::stopwatch::Stopwatch;
 use super::measure::median;
 use super::report::{self, megabytes, milliseconds};
 use crate::lab::{App, Case, Lab, Options, Sidecar};
-use crate::process::{Service, run as run_command};
+use crate::memory::peak_bytes;
+use crate::process::run as run_command;
 use crate::tools::Tool;
 use crate::wait::wait_until;
 
@@ -73,10 +74,10 @@ pub fn run(digestpin: &Path) -> Result<()> {
     let narrowed = race("The same, narrowed", &large, true, 21, &stopwatch)?;
 
     report::table("serve: memory", &["Server", "Peak, one refresh at a time"]);
-    let memory = peak_bytes(&lab.sidecar)?;
-    report::row(&["Stock", &megabytes(peak_bytes(&stock)?)]);
+    let memory = peak_bytes(&lab.sidecar);
+    report::row(&["Stock", &megabytes(peak_bytes(&stock))]);
     report::row(&["serve", &megabytes(memory)]);
-    let failed = burst(&small)?;
+    let failed = burst(&small);
 
     report::targets("serve");
     for (what, time, base, base_time, most) in [
@@ -229,7 +230,7 @@ fn request_refresh(app: &App) {
 }
 
 /// How many renders failed.
-fn burst(case: &Case) -> Result<usize> {
+fn burst(case: &Case) -> usize {
     let apps: Vec<_> = (0..BURST)
         .map(|index| application(case, &format!("burst-{index}"), Some("digestpin"), false))
         .collect();
@@ -239,14 +240,14 @@ fn burst(case: &Case) -> Result<usize> {
         &["Through", "Time", "Failed", "Peak memory"],
     );
     let row = |through: &str, start: Instant, failed: usize| {
-        let memory = megabytes(peak_bytes(&case.lab.sidecar)?);
+        let memory = megabytes(peak_bytes(&case.lab.sidecar));
         report::row(&[
             through,
             &milliseconds(start.elapsed()),
             &failed.to_string(),
             &memory,
         ]);
-        anyhow::Ok(failed)
+        failed
     };
 
     let start = Instant::now();
@@ -260,7 +261,7 @@ fn burst(case: &Case) -> Result<usize> {
         refreshed
             .filter(|app| !stopwatch::has_rendered(app))
             .count(),
-    )?;
+    );
 
     let (start, base, client) = (
         Instant::now(),
@@ -281,21 +282,5 @@ fn burst(case: &Case) -> Result<usize> {
             .filter(|reply| reply.as_ref().is_none_or(|text| !text.contains("@sha256:")))
             .count()
     });
-    Ok(failed + row("The API server, all together", start, failed_too)?)
-}
-
-/// Of the server itself, without the programs that it runs.
-fn peak_bytes(server: &Service) -> Result<u64> {
-    let status = fs::read_to_string(format!(
-        "/proc/{}/status",
-        server.pid().context("the server has ended")?
-    ))?;
-    let kibibytes = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    Ok(kibibytes
-        .context("the kernel tells no peak")?
-        .trim()
-        .parse::<u64>()?
-        * 1024)
+    failed + row("The API server, all together", start, failed_too)
 }
