@@ -30,6 +30,8 @@ impl Name {
             .flat_map(|path| {
                 ["", "docker.io/", "index.docker.io/"].map(|host| format!("{host}{path}"))
             })
+            // Without its host, `docker.io/ghcr.io/app` would be another registry's image.
+            .filter(|spelling| spelling.parse().as_ref() == Ok(self))
             .collect()
     }
 

@@ -22,6 +22,18 @@ fn every_spelling_of_a_name_is_normalised() {
 }
 
 #[test]
+fn no_spelling_names_another_repository() {
+    let spellings = |name: &str| name.parse::<Name>().unwrap().spellings();
+    assert_eq!(spellings("nginx").len(), 6);
+    for path in ["ghcr.io/app", "localhost/app", "library/team/app"] {
+        let name = format!("docker.io/{path}");
+        let mut right = vec![name.clone(), format!("index.{name}")];
+        right.splice(..0, path.starts_with("library").then(|| path.into()));
+        assert_eq!(spellings(&name), right);
+    }
+}
+
+#[test]
 fn a_reference_prints_as_it_was_written() {
     let digest = format!("sha256:{}", "a".repeat(64));
     for written in [
