@@ -3,13 +3,14 @@
 use std::io;
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use serde::de::IgnoredAny;
 use walkdir::WalkDir;
 
 use super::{Context, DirectoryOptions, json, program};
 use crate::limits::Limits;
 use crate::problem::{Problem, Problems};
+use crate::select::compile_glob;
 use crate::{scan, text, yaml};
 
 const EXTENSIONS: [&str; 4] = [".yaml", ".yml", ".json", ".jsonnet"];
@@ -204,16 +205,12 @@ fn glob(field: &str, written: &str) -> Result<Option<GlobMatcher>, Problem> {
     while pattern.contains("**") {
         pattern = pattern.replace("**", "*");
     }
-    let glob = GlobBuilder::new(&pattern)
-        .empty_alternates(true)
-        .build()
-        .map_err(|error| {
-            let cause = format!("`{written}` is no glob: {}", error.kind());
-            Problem::new(
-                format!("DIRECTORY.{field}"),
-                cause,
-                "write it like `{*.yaml,apps/*}`",
-            )
-        })?;
-    Ok((!written.is_empty()).then(|| glob.compile_matcher()))
+    let glob = compile_glob(&pattern).map_err(|cause| {
+        Problem::new(
+            format!("DIRECTORY.{field}"),
+            cause,
+            "write it like `{*.yaml,apps/*}`",
+        )
+    })?;
+    Ok((!written.is_empty()).then_some(glob))
 }

@@ -124,6 +124,19 @@ fn jsonnet_options_and_bad_globs_are_refused() {
 }
 
 #[test]
+fn a_huge_glob_is_refused() {
+    let glob = "*a".repeat(100_000);
+    let repo = Repo::new();
+    repo.chart("app", "1.0.0", "");
+    for options in [
+        format!("directory: {{include: '{glob}'}}"),
+        format!("helm: {{valueFiles: ['{glob}']}}"),
+    ] {
+        repo.fails("app", &options, &["a glob may have"]);
+    }
+}
+
+#[test]
 fn nothing_is_rendered_only_on_purpose() {
     let repo = Repo::new();
     repo.write("deeper/a.yaml", config_map("a"))

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
 use url::Url;
 use walkdir::WalkDir;
 
@@ -13,6 +12,7 @@ use crate::problem::{Problem, Problems};
 use crate::render::program::Args;
 use crate::render::stage::Scratch;
 use crate::render::{Context, HelmOptions, Render};
+use crate::select::compile_path_glob;
 use crate::yaml;
 
 /// Starts the path of a file in the chart, where that is not the source directory.
@@ -221,13 +221,8 @@ fn is_glob(path: &Path) -> bool {
 /// In Argo CD's order: by name, and a directory's files before those of its subdirectories.
 fn matches(context: &Context, pattern: &Path) -> Result<Vec<PathBuf>, Problem> {
     let text = pattern.to_string_lossy();
-    let glob = GlobBuilder::new(&text)
-        .literal_separator(true)
-        .empty_alternates(true)
-        .build();
-    let glob = glob
-        .map_err(|error| Problem::new("HELM.valueFiles", error, "correct the glob"))?
-        .compile_matcher();
+    let glob = compile_path_glob(&text, true)
+        .map_err(|cause| Problem::new("HELM.valueFiles", cause, "correct the glob"))?;
     let is_plain = |name: &&OsStr| !name.to_string_lossy().contains(['*', '?', '[', '{', '\\']);
     let start: PathBuf = pattern.iter().take_while(is_plain).collect();
     let depth = if text.contains("**") {
