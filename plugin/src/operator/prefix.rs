@@ -6,6 +6,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::image::Name;
+use crate::select::compile_glob;
 
 /// A host and the first segments of a path. Every spelling of a host, and `Acme` for `acme`, is the
 /// same prefix, so that none gets round a restriction.
@@ -119,11 +120,11 @@ impl Projects {
 }
 
 impl TryFrom<Option<Vec<String>>> for Projects {
-    type Error = globset::Error;
+    type Error = String;
 
     /// `projects:` with nothing under it, as a template may leave it, admits no one.
     fn try_from(patterns: Option<Vec<String>>) -> Result<Self, Self::Error> {
-        let compile = |pattern: &String| Ok(globset::Glob::new(pattern)?.compile_matcher());
+        let compile = |pattern: &String| compile_glob(pattern);
         let globs: Result<_, _> = patterns.iter().flatten().map(compile).collect();
         globs.map(|globs| Self(Some(globs)))
     }
