@@ -193,10 +193,22 @@ fn race(
         wait_for_first_render(&app);
         app
     });
-    let served = &apps[2];
+    // While an update waits for its sync, refreshes reuse the render. So the pushes go to an
+    // Application of their own, and the others keep running Helm.
+    case.push("web:moving");
+    let moving = application(
+        case,
+        &format!("{}-moving-{narrowed}", case.name),
+        Some("digestpin"),
+        narrowed,
+    );
+    let helm = json!({"name": "HELM", "string": "{valuesObject: {image: {tag: moving}}}"});
+    moving.patch(json!({"spec": {"source": {"plugin": {"parameters": [helm]}}}}));
     wait_until("the watcher to adopt the lock", || {
-        served.lock()["spec"]["watched"] == true
+        let lock = moving.lock();
+        lock["spec"]["watched"] == true && lock["spec"].to_string().contains("moving@sha256:")
     });
+    moving.refresh();
 
     let mut samples: [Vec<Duration>; 5] = Default::default();
     for _ in 0..rounds {
@@ -204,13 +216,17 @@ fn race(
             samples.push(stopwatch.time(app, || request_refresh(app))?);
         }
         let mut pushed = String::new();
-        samples[4].push(stopwatch.time(served, || pushed = case.push("web:dev"))?);
+        samples[4].push(stopwatch.time(&moving, || pushed = case.push("web:moving"))?);
         ensure!(
-            json!(served.targets()).to_string().contains(&pushed),
+            json!(moving.targets()).to_string().contains(&pushed),
             "the refresh did not bring {pushed}"
         );
     }
-    for app in &apps {
+    ensure!(
+        apps[2].lock()["spec"]["update"].is_null(),
+        "the hard refreshes may have reused a render"
+    );
+    for app in apps.iter().chain([&moving]) {
         case.lab.cluster.delete("Application", "argocd", &app.name);
     }
 
