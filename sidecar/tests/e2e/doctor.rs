@@ -52,13 +52,17 @@ impl Report {
 /// A lab with the default, namespaced rights, and with the Deployments that `doctor` looks for.
 fn installed_lab() -> Lab {
     let lab = own_lab(|options| options.watcher_args = vec!["--interval=500ms".into()]);
+    add_deployments(&lab);
+    lab
+}
+
+pub fn add_deployments(lab: &Lab) {
     lab.cluster.apply_project_file("manifests/watcher.yaml");
     let pod = json!({"serviceAccountName": SIDECAR_ACCOUNT, "containers": [{"name": "digestpin", "image": "argocd"}]});
     let labels = json!({"app": "repo-server"});
     let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
     let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "argocd-repo-server"}, "spec": spec});
     lab.cluster.apply_object(ARGOCD, &deployment);
-    lab
 }
 
 fn deploy<'a>(case: &Case<'a>) -> App<'a> {

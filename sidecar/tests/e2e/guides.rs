@@ -18,6 +18,7 @@ fn the_commands_of_the_guides_work() {
         options.registry = Registry::start;
         options.env = vec![("GENERIC_WEBHOOK_SECRET".into(), "secret".into())];
     });
+    crate::doctor::add_deployments(&lab);
     let config = lab.write(
         "config.yaml",
         format!(
@@ -105,6 +106,27 @@ fn the_commands_of_the_guides_work() {
         };
         blocks.map(run_block).collect::<Vec<String>>().join("\n")
     };
+
+    let legacy_case = lab.case("legacy");
+    let legacy = legacy_case.application("legacy", json!({"source": {"repoURL": case.git.url(), "plugin": null}, "syncPolicy": {"automated": {}}}));
+    lab.cluster.apply_object(ARGOCD, &legacy);
+    let images = json!([{"alias": "api", "imageName": "ghcr.io/acme/api:^1.4"}]);
+    let updater = json!({
+        "apiVersion": "argocd-image-updater.argoproj.io/v1alpha1",
+        "kind": "ImageUpdater",
+        "metadata": {"name": "legacy"},
+        "spec": {"applicationRefs": [{"namePattern": "legacy", "images": images}]},
+    });
+    for (file, object) in [("shop.yaml", legacy), ("image-updaters.yaml", updater)] {
+        std::fs::write(
+            checkout.path().join(file),
+            serde_saphyr::to_string(&object).unwrap(),
+        )
+        .unwrap();
+    }
+    legacy_case.app("legacy").wait_for_status("Synced");
+    follow("migrating");
+    legacy_case.wait_for_image("Deployment", "web", &first);
 
     let second = push("1.4.3");
     assert!(follow("ci").contains("checking the registry"));
