@@ -18,6 +18,8 @@ pub struct Situation {
     /// The Application was last compared with, or is syncing to, this source and revision.
     pub is_current: bool,
     pub is_syncing: bool,
+    /// The watcher is at work on an update, so a hard refresh is most likely its own.
+    pub is_updating: bool,
     /// This is a hard refresh, and whatever sync comes next will be a whole one.
     pub may_move: bool,
     /// `argocd app rollback` is bringing back this sync.
@@ -63,7 +65,7 @@ impl Lock {
 
     /// The digest of the last unpinned text, if this render is only there to bring in new pins.
     pub fn reusable_text(&self, situation: &Situation) -> Option<&Digest> {
-        let is_image_update = self.update.is_some() && situation.may_move && situation.is_current;
+        let is_image_update = situation.is_updating && situation.may_move && situation.is_current;
         self.render(&situation.source, &situation.revision)
             .filter(|_| is_image_update)?
             .text

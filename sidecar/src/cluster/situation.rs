@@ -77,6 +77,7 @@ pub fn of_input(app: &Application, input: Input, is_own: bool) -> Situation {
         project: app.spec.project.clone(),
         is_current: is_compared || is_being_synced,
         is_syncing,
+        is_updating: false,
         // With a last operation on record, self-healing would apply new images and skip the hooks.
         may_move: is_own
             && !is_syncing

@@ -6,7 +6,7 @@ use digestpin_plugin::problem::Problem;
 use digestpin_plugin::render::Context;
 use kube::{Api, Client};
 
-use super::{Application, ImageLock, situation, write_lock};
+use super::{Application, ImageLock, State, situation, write_lock};
 
 /// More would not fit into etcd with their history.
 const MOST_IMAGES: usize = 1_000;
@@ -72,7 +72,15 @@ impl Store for KubernetesStore<'_> {
         };
         let lock = lock.map_err(|error| self.problem("read it", &error))?;
         self.loaded = lock.unwrap_or_else(|| ImageLock::for_application(&app.metadata));
-        Ok(Some((std::mem::take(&mut self.loaded.spec), situation)))
+        let is_updating =
+            self.loaded.spec.update.is_some() && self.loaded.status.state != State::AwaitingSync;
+        Ok(Some((
+            std::mem::take(&mut self.loaded.spec),
+            Situation {
+                is_updating,
+                ..situation
+            },
+        )))
     }
 
     async fn save(&mut self, lock: Lock) -> Result<bool, Problem> {

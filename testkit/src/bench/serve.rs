@@ -193,8 +193,7 @@ fn race(
         wait_for_first_render(&app);
         app
     });
-    // While an update waits for its sync, refreshes reuse the render. So the pushes go to an
-    // Application of their own, and the others keep running Helm.
+    // The pushes go to an Application of their own, so that the others keep running Helm.
     case.push("web:moving");
     let moving = application(
         case,
