@@ -75,7 +75,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "digestpin", &mut script);
-            terminal::print(script)?;
+            terminal::print(String::from_utf8(script)?)?;
         }
     }
     Ok(ExitCode::SUCCESS)

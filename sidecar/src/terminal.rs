@@ -56,8 +56,11 @@ pub fn table<const N: usize>(
 }
 
 /// Prints data exactly as it is.
-pub fn print(data: impl AsRef<[u8]>) -> io::Result<()> {
-    write(io::stdout().lock(), data.as_ref())
+pub fn print(data: impl Display) -> io::Result<()> {
+    write(
+        io::BufWriter::with_capacity(64 << 10, io::stdout().lock()),
+        data,
+    )
 }
 
 /// Prints `data` as JSON, or the styled text that `text` makes of it.
@@ -68,12 +71,12 @@ pub fn report<T: Serialize>(
 ) -> io::Result<()> {
     match format {
         Format::Json => print(serde_json::to_string_pretty(data)? + "\n"),
-        Format::Text => write(anstream::stdout().lock(), text(data).as_bytes()),
+        Format::Text => write(anstream::stdout().lock(), text(data)),
     }
 }
 
-fn write(mut out: impl Write, data: &[u8]) -> io::Result<()> {
-    match out.write_all(data).and_then(|()| out.flush()) {
+fn write(mut out: impl Write, data: impl Display) -> io::Result<()> {
+    match write!(out, "{data}").and_then(|()| out.flush()) {
         // The reader, such as `head`, has seen enough.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,

@@ -14,7 +14,7 @@ use crate::lock::{Lock, Situation, Store};
 use crate::problem::{Problem, Problems};
 use crate::registry::Registry;
 use crate::resolve::{self, Fate, Image, Resolved};
-use crate::rewrite::{self, Changes};
+use crate::rewrite::{Changes, Spliced};
 use crate::scan::{self, Scan};
 use crate::select::{Pin, Question};
 use crate::settings::{Format, Rule, Settings};
@@ -50,7 +50,7 @@ pub struct Job<'a> {
 }
 
 pub struct Output {
-    pub text: String,
+    pub text: Spliced,
     pub scan: Scan,
     pub changes: Changes,
     /// Argo CD shows these to nobody, so none is a substitute for an error.
@@ -292,7 +292,7 @@ impl<'a> Job<'a> {
             ))
         });
         Ok(Output {
-            text: rewrite::splice(&draft.text, &draft.scan, &changes)?,
+            text: Spliced::new(draft.text.clone(), &draft.scan, &changes)?,
             scan: Scan::default(),
             changes,
             warnings: warnings

@@ -3,8 +3,10 @@
 mod kustomize;
 mod splice;
 
+use std::borrow::Cow;
+
 pub use kustomize::patches;
-pub use splice::splice;
+pub use splice::{Spliced, splice};
 
 use crate::scan::Scan;
 
@@ -28,10 +30,13 @@ pub struct Changes {
 
 impl Edit {
     /// The field's new value, with the white space that stood around the old one.
-    fn whole_value(&self, scan: &Scan) -> String {
-        let written = &scan.sites[self.site].written;
-        scan.spots[self.site]
-            .value()
-            .replacen(written, &self.value, 1)
+    fn whole_value(&self, scan: &Scan) -> Cow<'_, str> {
+        match (
+            scan.spots[self.site].value(),
+            &scan.sites[self.site].written,
+        ) {
+            (old, written) if old == written => self.value.as_str().into(),
+            (old, written) => old.replacen(written, &self.value, 1).into(),
+        }
     }
 }

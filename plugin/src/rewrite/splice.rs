@@ -1,13 +1,41 @@
 //! Applies changes to the text, and proves by parsing it again that nothing else changed.
 
+use std::fmt;
+use std::sync::Arc;
+
 use super::{ANNOTATION, Changes};
 use crate::limits::Limits;
 use crate::problem::{Problem, Problems};
 use crate::scan::{Parsed, Scan};
 use crate::yaml::{self, Error, Patch, Put};
 
+/// A text with its changes. It prints piece by piece, so a large one need not be held twice.
+#[derive(Debug)]
+pub struct Spliced {
+    text: Arc<String>,
+    patches: Vec<Patch>,
+}
+
+impl fmt::Display for Spliced {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        yaml::pieces(&self.text, &self.patches).try_for_each(|piece| f.write_str(piece))
+    }
+}
+
+impl Spliced {
+    pub fn new(text: Arc<String>, scan: &Scan, changes: &Changes) -> Result<Self, Problems> {
+        let patches = proven_patches(&text, scan, changes)?;
+        Ok(Self { text, patches })
+    }
+}
+
 /// `text`, which `scan` was made from, with `changes`.
 pub fn splice(text: &str, scan: &Scan, changes: &Changes) -> Result<String, Problems> {
+    Ok(yaml::apply(text, &mut proven_patches(text, scan, changes)?))
+}
+
+/// In the order of the text.
+fn proven_patches(text: &str, scan: &Scan, changes: &Changes) -> Result<Vec<Patch>, Problems> {
     let (homes, puts): (Vec<_>, Vec<_>) = plan(scan, changes)?.into_iter().unzip();
     let mut rest = &puts[..];
     let jobs: Vec<_> = (homes.chunk_by(usize::eq))
@@ -26,14 +54,11 @@ pub fn splice(text: &str, scan: &Scan, changes: &Changes) -> Result<String, Prob
         }
         Ok(patches)
     })?;
-    Ok(yaml::apply(
-        text,
-        &mut patches.flatten().collect::<Vec<_>>(),
-    ))
+    Ok(patches.flatten().collect())
 }
 
 /// What to write into which document, in the order of the documents.
-fn plan<'a>(scan: &'a Scan, changes: &Changes) -> Result<Vec<(usize, Put<'a>)>, Problems> {
+fn plan<'a>(scan: &'a Scan, changes: &'a Changes) -> Result<Vec<(usize, Put<'a>)>, Problems> {
     let mut puts = Vec::with_capacity(changes.edits.len() + changes.annotations.len());
     for edit in &changes.edits {
         let home = &scan.homes[scan.sites[edit.site].resource];
@@ -41,7 +66,8 @@ fn plan<'a>(scan: &'a Scan, changes: &Changes) -> Result<Vec<(usize, Put<'a>)>, 
         puts.push((home.document, Put { spot, value }));
     }
     let mut problems = Problems::default();
-    for (resource, value) in changes.annotations.iter().cloned() {
+    for (resource, value) in &changes.annotations {
+        let (resource, value) = (*resource, value.into());
         let home = &scan.homes[resource];
         match &home.annotation {
             Some(spot) => puts.push((home.document, Put { spot, value })),

@@ -1,5 +1,6 @@
 //! Changes values by replacing as few bytes as will do.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::emit::{block_entry, flow_entry, flow_value, split_properties};
@@ -30,7 +31,7 @@ enum Shape {
 #[derive(Debug)]
 pub struct Put<'a> {
     pub spot: &'a Spot,
-    pub value: String,
+    pub value: Cow<'a, str>,
 }
 
 /// Bytes to replace.
@@ -45,13 +46,18 @@ pub fn apply(text: &str, patches: &mut [Patch]) -> String {
     patches.sort_by_key(|patch| (patch.span.start, patch.span.end));
     let added: usize = patches.iter().map(|patch| patch.text.len()).sum();
     let mut output = String::with_capacity(text.len() + added);
+    output.extend(pieces(text, patches));
+    output
+}
+
+/// The same in pieces, for `patches` that are in order.
+pub fn pieces<'a>(text: &'a str, patches: &'a [Patch]) -> impl Iterator<Item = &'a str> {
     let mut kept_from = 0;
-    for patch in patches {
-        output += text.get(kept_from..patch.span.start).unwrap_or_default();
-        output += &patch.text;
-        kept_from = patch.span.end;
-    }
-    output + &text[kept_from..]
+    let patched = patches.iter().flat_map(move |patch| {
+        let kept = std::mem::replace(&mut kept_from, patch.span.end)..patch.span.start;
+        [text.get(kept).unwrap_or_default(), &patch.text]
+    });
+    patched.chain([&text[patches.last().map_or(0, |patch| patch.span.end)..]])
 }
 
 impl Value<'_> {

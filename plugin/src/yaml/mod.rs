@@ -22,7 +22,7 @@ mod unshare;
 mod value;
 
 pub use data::to_text;
-pub use edit::{Patch, Put, Spot, apply};
+pub use edit::{Patch, Put, Spot, apply, pieces};
 pub use emit::quote;
 pub use parallel::in_parallel;
 pub use split::{Document, documents, join};

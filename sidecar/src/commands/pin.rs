@@ -79,8 +79,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         .run(store.as_mut().map(|store| store as &mut dyn Store))
         .await?;
     output.warnings.iter().for_each(terminal::warning);
-    Ok(terminal::print(match args.output {
-        Output::Manifests => output.text,
-        Output::Patch => rewrite::patches(&output.scan, &output.changes),
-    })?)
+    Ok(match args.output {
+        Output::Manifests => terminal::print(output.text),
+        Output::Patch => terminal::print(rewrite::patches(&output.scan, &output.changes)),
+    }?)
 }

@@ -134,7 +134,7 @@ impl Service {
             milliseconds = start.elapsed().as_millis() as u64,
             "rendered"
         );
-        Ok(output.text)
+        Ok(output.text.to_string())
     }
 
     /// The fields of the web interface's form: the general settings, and those of each rule.

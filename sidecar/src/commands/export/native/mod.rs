@@ -149,7 +149,8 @@ async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -
     );
     let output = outcome?;
     let find = |text: &str| scan::scan(text, &job.settings.image_paths, job.limits);
-    let expected = find(&output.text)?;
+    let pinned = output.text.to_string();
+    let expected = find(&pinned)?;
 
     // Which sites a native render has right.
     let trial = async |options: &Options| {
@@ -160,7 +161,7 @@ async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -
                 && found.sites[at].written == expected.sites[at].written
         };
         // A digest in a label or a version field would make the resource invalid.
-        let is_clean = stray_digests(&text, &found) <= stray_digests(&output.text, &expected);
+        let is_clean = stray_digests(&text, &found) <= stray_digests(&pinned, &expected);
         Ok::<_, Problems>(Vec::from_iter(
             (0..expected.sites.len()).map(|at| is_clean && is_right(at)),
         ))
