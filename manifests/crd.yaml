@@ -73,12 +73,19 @@ spec:
                       - self-heal
                       - found
                       type: string
+                    lacks:
+                      description: The questions that only the next entry has.
+                      items:
+                        description: A short name for a question, by which the parts of a lock refer to it.
+                        type: string
+                      type: array
                     number:
                       description: Counts up from 1.
                       format: uint64
                       minimum: 0.0
                       type: integer
                     pins:
+                      description: The pins that the next entry does not have. The last entry lists all.
                       items:
                         properties:
                           id:

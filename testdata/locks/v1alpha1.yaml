@@ -35,6 +35,12 @@ spec:
       adopted: true
   update: {cause: rollback, since: "2025-03-04T12:00:00Z", approved: "fedcba9876543210", paused: true}
   history:
+    - number: 2
+      sync: {time: "2025-03-03T12:00:00Z"}
+      revisions: ["1.0.0"]
+      cause: found
+      pins: []
+      lacks: ["59e3691b88dceab7"]
     - number: 3
       sync: {time: "2025-03-04T12:00:00Z", historyId: 7}
       revisions: ["1111111111111111111111111111111111111111"]

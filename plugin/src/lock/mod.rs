@@ -3,6 +3,7 @@
 //! A render resolves the questions that the lock lacks; only the watcher moves a pin.
 
 mod file;
+mod history;
 mod model;
 mod queries;
 mod rendering;

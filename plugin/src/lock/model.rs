@@ -30,7 +30,8 @@ pub struct Lock {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub update: Option<Update>,
     /// The syncs that changed a pin, oldest first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", with = "super::history")]
+    #[schemars(with = "Vec<super::history::Stored>")]
     pub history: Vec<Deployment>,
     /// A new value makes the watcher ask the registries at once, and copy it to `status.checked`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -150,17 +151,14 @@ pub enum Cause {
     Found,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+/// A sync that changed a pin.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Deployment {
-    /// Counts up from 1.
     pub number: u64,
     pub sync: Mark,
-    /// One for each source.
-    #[serde(default)]
     pub revisions: Vec<String>,
     pub cause: Cause,
-    #[serde(default)]
+    /// In the order of their ids.
     pub pins: Vec<Pinned>,
 }
 

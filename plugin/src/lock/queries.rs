@@ -42,8 +42,9 @@ impl Pinned {
 
     /// Whether both lists come to the same images, by whatever rules.
     pub fn same_images(these: &[Self], those: &[Self]) -> bool {
-        let [these, those] = [these, those]
-            .map(|pins| BTreeSet::from_iter(pins.iter().flat_map(|pinned| &pinned.pin.images)));
+        let [these, those] = [these, those].map(|pins| {
+            BTreeSet::from_iter(pins.iter().flat_map(|pinned| pinned.pin.images.iter()))
+        });
         these == those
     }
 }
@@ -78,7 +79,7 @@ impl Render {
 
 impl Deployment {
     pub fn images(&self) -> impl Iterator<Item = &Reference> {
-        self.pins.iter().flat_map(|pinned| &pinned.pin.images)
+        self.pins.iter().flat_map(|pinned| pinned.pin.images.iter())
     }
 }
 

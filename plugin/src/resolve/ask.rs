@@ -135,7 +135,7 @@ impl Search<'_> {
             }
         }
         self.vetted(Pin {
-            images,
+            images: images.into(),
             created: None,
         })
         .await
@@ -300,7 +300,7 @@ async fn look_up(
         }
     }
     Ok(Ok(Pin {
-        images,
+        images: images.into(),
         created: None,
     }))
 }

@@ -1,6 +1,7 @@
 //! The answer to a question.
 
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -11,7 +12,7 @@ use crate::image::{Digest, Name, Reference, Tag};
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Pin {
     /// `name:tag@digest` for each image of the question, in its order.
-    pub images: Vec<Reference>,
+    pub images: Arc<[Reference]>,
     /// The build date, where it decided the choice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub created: Option<Timestamp>,

@@ -1,6 +1,7 @@
 //! What a rule, or a reference as written, asks of a registry.
 
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::SignedDuration;
 use schemars::JsonSchema;
@@ -62,7 +63,7 @@ pub struct Selector {
     Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(transparent)]
-pub struct QuestionId(String);
+pub struct QuestionId(Arc<str>);
 
 /// Sixteen hex digits that stand for `value`.
 pub fn fingerprint(value: &impl Serialize) -> String {
@@ -85,7 +86,7 @@ impl Question {
     }
 
     pub fn id(&self) -> QuestionId {
-        QuestionId(fingerprint(self))
+        QuestionId(fingerprint(self).into())
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {

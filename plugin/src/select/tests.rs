@@ -220,7 +220,7 @@ fn pin(tag: &str, build: &str) -> Pin {
         Digest::of(build.as_bytes()),
     );
     Pin {
-        images: vec![image],
+        images: [image].into(),
         created: None,
     }
 }

@@ -88,7 +88,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let images = rollback
         .pins
         .into_iter()
-        .flat_map(|(_, pin)| pin.images)
+        .flat_map(|(_, pin)| pin.images.to_vec())
         .collect();
     wait::until(
         &subject,

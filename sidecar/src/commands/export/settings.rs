@@ -18,7 +18,7 @@ pub fn fixed_pins(lock: &Lock, deployed: &Deployment) -> Vec<Parameter> {
             .iter()
             .filter(|render| render.asks(&pinned.id))
             .max_by_key(|render| render.adopted);
-        for image in &pinned.pin.images {
+        for image in pinned.pin.images.iter() {
             let is_its = |rule: &&RuleName| {
                 rule.id == pinned.id && rule.image.parse::<Name>().as_ref() == Ok(&image.name)
             };

@@ -1,5 +1,7 @@
 //! Finds the renders that Argo CD is using.
 
+use std::sync::Arc;
+
 use digestpin_plugin::image::Reference;
 use digestpin_plugin::lock::{Lock, Render};
 
@@ -84,7 +86,7 @@ fn believe_the_sync(lock: &mut Lock, app: &Application) {
     let is_recorded = |image: &Reference| {
         recorded
             .iter()
-            .flat_map(|pinned| &pinned.pin.images)
+            .flat_map(|pinned| pinned.pin.images.iter())
             .any(|it| is_same(it, image))
     };
     for pinned in lock
@@ -97,9 +99,7 @@ fn believe_the_sync(lock: &mut Lock, app: &Application) {
             .images
             .iter()
             .any(|entry| entry.id == pinned.id && entry.question.strategy.chooses_tag());
-        for image in pinned
-            .pin
-            .images
+        for image in Arc::make_mut(&mut pinned.pin.images)
             .iter_mut()
             .filter(|image| !result.images.iter().any(|it| is_same(it, image)))
         {

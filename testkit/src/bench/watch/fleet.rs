@@ -118,7 +118,18 @@ impl Fleet {
             render
         };
         lock["spec"]["renders"] = (0..RENDERS).rev().map(older).collect();
-        let deployed = |number: usize| json!({"number": number, "sync": {"time": time(number), "historyId": number}, "revisions": [revision(HISTORY - number)], "cause": "push", "pins": render["pins"]});
+        // Each sync moved one image.
+        let deployed = |number: usize| {
+            let mut pins = render["pins"].clone();
+            if number < HISTORY {
+                pins = json!([pins[number % images.len()]]);
+                pins[0]["pin"]["images"] = json!([format!(
+                    "{}@sha256:{number:064x}",
+                    images[number % images.len()]
+                )]);
+            }
+            json!({"number": number, "sync": {"time": time(number), "historyId": number}, "revisions": [revision(HISTORY - number)], "cause": "push", "pins": pins})
+        };
         lock["spec"]["history"] = (1..=HISTORY).map(deployed).collect();
         lock
     }
