@@ -178,6 +178,27 @@ impl Lock {
         self.images.retain(|entry| used.contains(&entry.id));
     }
 
+    /// Lets equal pins use the same memory. It changes no value.
+    pub fn share_pins(&mut self) {
+        let rendered = self.renders.iter_mut().flat_map(|render| &mut render.pins);
+        for pinned in rendered.chain(
+            self.history
+                .iter_mut()
+                .flat_map(|deployment| &mut deployment.pins),
+        ) {
+            let entry = self.images.iter().find(|entry| entry.id == pinned.id);
+            if let Some((entry, pin)) = entry
+                .zip(entry.and_then(|entry| entry.pin.as_ref()))
+                .filter(|(_, pin)| **pin == pinned.pin)
+            {
+                *pinned = Pinned {
+                    id: entry.id.clone(),
+                    pin: pin.clone(),
+                };
+            }
+        }
+    }
+
     /// Removes all that was learnt about a repository.
     pub fn forget(&mut self, name: &Name) {
         self.images

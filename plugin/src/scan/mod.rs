@@ -104,7 +104,13 @@ fn scan_document(
         fingerprint: tree.fingerprint(),
         has_aliases: tree.has_aliases(),
     };
-    Ok((parsed, resources.unwrap_or_default()))
+    // These wait for all other documents, so spare capacity adds up.
+    let mut resources = resources.unwrap_or_default();
+    resources
+        .iter_mut()
+        .for_each(|scanned| scanned.sites.shrink_to_fit());
+    resources.shrink_to_fit();
+    Ok((parsed, resources))
 }
 
 impl Scan {

@@ -98,8 +98,9 @@ impl Selection {
                 .map(async |name| Subject::new(client, name)?.lock().await);
             return futures::future::try_join_all(named).await;
         }
+        // From the API server's cache, which halves the time and lags by milliseconds.
         let mut locks = api::<ImageLock>(client, self.all_namespaces)
-            .list(&ListParams::default())
+            .list(&ListParams::default().match_any())
             .await
             .map_err(failure)?
             .items;

@@ -118,6 +118,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         lock_writer,
         |lock: &mut ImageLock| {
             lock.metadata.managed_fields = None;
+            lock.spec.share_pins();
             true
         },
     );
