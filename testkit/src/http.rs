@@ -9,7 +9,8 @@ pub fn client(ca: Option<&str>) -> Client {
     #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let roots = ca.map(|pem| Certificate::from_pem(pem.as_bytes()).expect("the CA is PEM"));
-    let builder = Client::builder().no_proxy().timeout(None);
+    // The API server allows an HTTP/2 connection 100 streams, which watches would use up.
+    let builder = Client::builder().http1_only().no_proxy().timeout(None);
     builder
         .tls_certs_only(roots)
         .build()

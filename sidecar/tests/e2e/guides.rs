@@ -124,6 +124,7 @@ fn the_commands_of_the_guides_work() {
         )
         .unwrap();
     }
+    std::fs::write(checkout.path().join("sets.yaml"), "").unwrap();
     legacy_case.app("legacy").wait_for_status("Synced");
     follow("migrating");
     legacy_case.wait_for_image("Deployment", "web", &first);

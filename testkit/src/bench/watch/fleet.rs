@@ -53,9 +53,12 @@ impl Fleet {
             }
         }
         fleet.watcher.service.start();
-        wait_until("every lock to be adopted", || {
-            fleet.watcher.metric("digestpin_locks{state=\"Deployed\"}") == applications as f64
-        });
+        // In steps, since each wait has a time limit.
+        for count in (1..=applications.div_ceil(500)).map(|step| applications.min(step * 500)) {
+            wait_until("the locks to be adopted", || {
+                fleet.watcher.metric("digestpin_locks{state=\"Deployed\"}") >= count as f64
+            });
+        }
         fleet
     }
 
