@@ -57,10 +57,13 @@ fn the_commands_of_the_guides_work() {
 
     let follow = |guide: &str| {
         let page = std::fs::read_to_string(project_path(&format!("docs/{guide}.md"))).unwrap();
-        let blocks = page
+        let mut blocks: Vec<&str> = page
             .split("```sh\n")
             .skip(1)
-            .map(|rest| rest.split_once("```").unwrap().0);
+            .map(|rest| rest.split_once("```").unwrap().0)
+            .collect();
+        // That command is another form of a first step.
+        blocks.sort_by_key(|block| !block.contains("get applications"));
         let run_block = |block: &str| {
             let mut path = std::path::Path::new(DIGESTPIN)
                 .with_file_name("")
@@ -104,7 +107,11 @@ fn the_commands_of_the_guides_work() {
             }
             printed
         };
-        blocks.map(run_block).collect::<Vec<String>>().join("\n")
+        blocks
+            .into_iter()
+            .map(run_block)
+            .collect::<Vec<String>>()
+            .join("\n")
     };
 
     let legacy_case = lab.case("legacy");
