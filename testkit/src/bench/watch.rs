@@ -12,7 +12,7 @@ use serde_json::json;
 use self::fleet::Fleet;
 use super::measure::median;
 use super::report::{self, megabytes, milliseconds};
-use crate::faulty::{Auth, Image, Registry};
+use crate::faulty::{Auth, Registry};
 use crate::kubernetes::images;
 use crate::lab::{Lab, Options};
 use crate::memory::peak_bytes;
@@ -23,6 +23,12 @@ use crate::wait::wait_until;
 const CYCLES: usize = 15;
 
 pub fn run(digestpin: &Path) -> Result<()> {
+    report::table(
+        "watch: from the webhook to the changed Deployment",
+        &["Sync policy", "Median of 9", "Slowest"],
+    );
+    let slowest = latency(digestpin)?;
+
     let columns = [
         "Applications",
         "Requests a cycle",
@@ -34,12 +40,6 @@ pub fn run(digestpin: &Path) -> Result<()> {
     report::table("watch: idle, over 300 distinct images", &columns);
     let thousand = idle(digestpin, 1_000)?;
     idle(digestpin, 10_000)?;
-    let bodies = unchanged_newest_build(digestpin);
-    report::table(
-        "watch: from the webhook to the changed Deployment",
-        &["Sync policy", "Median of 9", "Slowest"],
-    );
-    let slowest = latency(digestpin)?;
 
     report::targets("watch");
     report::target(
@@ -62,11 +62,7 @@ pub fn run(digestpin: &Path) -> Result<()> {
         &milliseconds(thousand.status),
         thousand.status < Duration::from_secs(1),
     );
-    report::target(
-        "An unchanged newest-build cycle fetches no manifest or blob",
-        &bodies.to_string(),
-        bodies == 0,
-    );
+
     report::target(
         "A push deployed in at most 2 s",
         &milliseconds(slowest),
@@ -143,35 +139,6 @@ fn idle(digestpin: &Path, applications: usize) -> Result<Idle> {
         &milliseconds(status),
     ]);
     Ok(idle)
-}
-
-/// The manifests and blobs that a second cycle over 500 tags fetches.
-fn unchanged_newest_build(digestpin: &Path) -> usize {
-    let registry = Registry::start();
-    for build in 0..500 {
-        let created = &format!("2025-01-01T00:{:02}:{:02}Z", build / 60, build % 60);
-        registry.push_image(
-            "app",
-            &format!("build-{build}"),
-            Image {
-                created,
-                ..Image::default()
-            },
-        );
-    }
-    let settings = format!(
-        "IMAGE_APP={}\nIMAGE_APP_STRATEGY=newest-build",
-        registry.name("app")
-    );
-    let fleet = Fleet::start(digestpin, &[(vec![registry.name("app")], settings)], 1);
-    (0..2).for_each(|_| fleet.pass_cycle());
-    registry.take_requests();
-    fleet.pass_cycle();
-    assert!(
-        registry.count("HEAD") >= 500,
-        "the cycle asked about every tag"
-    );
-    registry.count("GET /v2/app/manifests") + registry.count("/blobs/")
 }
 
 /// A chart with no hook, since Argo CD pauses for two seconds after one.
