@@ -105,7 +105,7 @@ fn idle(digestpin: &Path, applications: usize) -> Result<Idle> {
         fleet.pass_cycle();
         registry.take_requests().len()
     });
-    let status = median((0..5).map(|_| {
+    let status = median((0..(5_000 / applications).max(1)).map(|_| {
         let start = Instant::now();
         let table = run_command(fleet.command().arg("status"));
         assert_eq!(

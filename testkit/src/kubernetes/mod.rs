@@ -173,6 +173,6 @@ impl Deref for Cluster {
 /// A Go server that spends memory to save the time of collecting garbage.
 pub(crate) fn go_command(scratch: &Scratch, tool: Tool) -> Command {
     let mut command = scratch.command(tool.path());
-    command.env("GOGC", "300");
+    command.env("GOGC", "300").env("GOMEMLIMIT", "6GiB");
     command
 }
