@@ -23,12 +23,15 @@ impl Spelling<'_> {
             .tag
             .clone()
             .filter(|_| self.format == Format::TagAndDigest);
-        Reference {
+        let mut text = Reference {
             spelling: self.name.into(),
             tag,
             ..pinned.clone()
         }
-        .to_string()
+        .to_string();
+        // A large input has thousands of these.
+        text.shrink_to_fit();
+        text
     }
 }
 

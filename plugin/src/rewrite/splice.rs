@@ -52,6 +52,11 @@ fn proven_patches(text: &str, scan: &Scan, changes: &Changes) -> Result<Vec<Patc
         for Patch { span, .. } in &mut patches {
             *span = document.span.start + span.start..document.span.start + span.end;
         }
+        // These wait for all other documents, so spare capacity adds up.
+        patches
+            .iter_mut()
+            .for_each(|patch| patch.text.shrink_to_fit());
+        patches.shrink_to_fit();
         Ok(patches)
     })?;
     Ok(patches.flatten().collect())
