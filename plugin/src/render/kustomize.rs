@@ -14,9 +14,11 @@ use crate::limits::Limits;
 use crate::problem::{Problem, Problems};
 use crate::{text, yaml};
 
+/// The names that Kustomize looks for.
+pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
 pub fn file_in(dir: &Path) -> Option<PathBuf> {
-    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-    names
+    KUSTOMIZATIONS
         .iter()
         .map(|name| dir.join(name))
         .find(|path| path.is_file())

@@ -19,6 +19,7 @@ mod stage;
 use std::path::{Path, PathBuf};
 
 pub use context::Context;
+pub use kustomize::KUSTOMIZATIONS;
 pub use options::*;
 pub use policy::Policy;
 pub use sandbox::available as sandbox_available;

@@ -7,6 +7,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Context;
+
+/// Starts the path of a file in the chart, where that is not the source directory.
+pub const IN_CHART: &str = "$chart/";
+
 /// At most one of `helm`, `kustomize` and `directory` may be set. With none, the files decide.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -15,6 +20,18 @@ pub struct Options {
     pub kustomize: Option<KustomizeOptions>,
     pub directory: Option<DirectoryOptions>,
     pub chart: Option<RemoteChart>,
+}
+
+impl Options {
+    /// Those that are listed. With none, a remote chart gets the source's `values.yaml`, as a local one would.
+    pub fn value_files(&self, context: &Context) -> Vec<String> {
+        const USUAL: &str = "values.yaml";
+        let listed = self.helm.as_ref().map_or(&[][..], |helm| &helm.value_files);
+        match listed {
+            [] if self.chart.is_some() && context.dir.join(USUAL).exists() => vec![USUAL.into()],
+            _ => listed.to_vec(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,9 @@
 //! digestpin under a real Argo CD, API server and registry.
 
+mod commanding;
 mod deploying;
 mod doctor;
+mod exports;
 mod guarantees;
 mod guides;
 mod harness;

@@ -11,12 +11,9 @@ use walkdir::WalkDir;
 use crate::problem::{Problem, Problems};
 use crate::render::program::Args;
 use crate::render::stage::Scratch;
-use crate::render::{Context, HelmOptions, Render};
+use crate::render::{Context, HelmOptions, IN_CHART, Render};
 use crate::select::compile_path_glob;
 use crate::yaml;
-
-/// Starts the path of a file in the chart, where that is not the source directory.
-const IN_CHART: &str = "$chart/";
 
 pub async fn add(
     render: &Render<'_>,
@@ -101,15 +98,9 @@ struct Finder<'a> {
 impl Finder<'_> {
     async fn value_files(&mut self, options: &HelmOptions) -> Result<Vec<PathBuf>, Problems> {
         const PLACE: &str = "HELM.valueFiles";
-        // Helm reads a local chart's `values.yaml` by itself.
-        let beside = self.render.context.dir.join("values.yaml");
-        if self.render.options.chart.is_some() && options.value_files.is_empty() && beside.exists()
-        {
-            return Ok(vec![self.find(PLACE, "values.yaml").await?]);
-        }
         let mut problems = Problems::default();
         let (mut files, mut named) = (Vec::new(), HashSet::new());
-        for written in &options.value_files {
+        for written in &self.render.options.value_files(self.render.context) {
             let Some(path) = problems.take(self.find(PLACE, written).await) else {
                 continue;
             };

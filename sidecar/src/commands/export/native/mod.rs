@@ -1,19 +1,22 @@
 //! The deployed pins as native sources. Each override is kept only if a render shows that it works.
 
 mod overrides;
+mod search;
+mod spell;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use digestpin_plugin::lock::{Deployment, Lock, Pinned, Render, Situation, Store};
 use digestpin_plugin::pipeline::{Job, Source, Uncached, helm_values};
-use digestpin_plugin::problem::{Problem, Problems};
+use digestpin_plugin::problem::Problem;
 use digestpin_plugin::render::{Context, Options};
-use digestpin_plugin::{resolve, scan};
 use serde_json::{Value, json};
 
+use self::overrides::{Guesser, Override};
+use self::spell::spell;
 use crate::cluster::source::Source as ApplicationSource;
 use crate::cluster::{Subject, failure};
 use crate::engine::Engine;
@@ -118,21 +121,16 @@ impl Store for Deployed {
 }
 
 async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -> Result<Options> {
-    let engine = Engine::from_env();
-    let source = Source::open(
-        context,
-        &Uncached,
-        &engine.operator,
-        engine.registries.session(None).project(None),
-    )?;
+    let registries = Engine::from_env().registries.session(None).project(None);
+    let source = Source::open(context, &Uncached, registries)?;
     let job = Job {
         annotate: false,
         ..source.job()
     };
     let mut images = lock.images.clone();
-    images.iter_mut().for_each(|entry| {
-        (entry.pin, entry.pending) = (Pinned::find(&deployed.pins, &entry.id).cloned(), None)
-    });
+    for entry in &mut images {
+        (entry.pin, entry.pending) = (Pinned::find(&deployed.pins, &entry.id).cloned(), None);
+    }
     let mut store = Deployed {
         lock: Lock {
             watched: true,
@@ -147,136 +145,17 @@ async fn pinned_options(context: &Context, lock: &Lock, deployed: &Deployment) -
         "the checkout has images or rules that are not deployed; check out {}",
         context.var("ARGOCD_APP_REVISION")
     );
-    let output = outcome?;
-    let find = |text: &str| scan::scan(text, &job.settings.image_paths, job.limits);
-    let pinned = output.text.to_string();
-    let expected = find(&pinned)?;
 
-    // Which sites a native render has right.
-    let trial = async |options: &Options| {
-        let text = source.render(options, &[], None).await?;
-        let found = find(&text)?;
-        let is_right = |at: usize| {
-            found.sites.len() == expected.sites.len()
-                && found.sites[at].written == expected.sites[at].written
-        };
-        // A digest in a label or a version field would make the resource invalid.
-        let is_clean = stray_digests(&text, &found) <= stray_digests(&pinned, &expected);
-        Ok::<_, Problems>(Vec::from_iter(
-            (0..expected.sites.len()).map(|at| is_clean && is_right(at)),
-        ))
-    };
-    let mut options = job.settings.render.clone();
-    for rule in job.settings.rules.iter().filter(|rule| rule.feeds_helm()) {
+    let settings = job.settings;
+    let mut options = settings.render.clone();
+    if options.chart.is_some() {
+        options.helm.get_or_insert_default().value_files = settings.render.value_files(context);
+    }
+    for rule in settings.rules.iter().filter(|rule| rule.feeds_helm()) {
         let values = Pinned::find(&deployed.pins, &rule.question.id())
-            .map(|pin| helm_values(rule, pin, job.settings.format));
-        options = overrides::Override::Helm(values.unwrap_or_default()).applied_to(&options);
+            .map(|pin| helm_values(rule, pin, settings.format));
+        Override::Helm(values.unwrap_or_default()).apply(&mut options);
     }
-    let mut right = trial(&options).await?;
-    let mut tried = std::collections::HashSet::new();
-    for (at, site) in expected.sites.iter().enumerate() {
-        if right[at] || !tried.insert(&site.written) {
-            continue;
-        }
-        let written = &output
-            .scan
-            .sites
-            .get(at)
-            .context("pinning changed the manifests' structure")?
-            .written;
-        for candidate in
-            overrides::candidates(context, job.settings, &options, written, &site.written)
-        {
-            let candidate = candidate.applied_to(&options);
-            if let Ok(now) = trial(&candidate).await
-                && now != right
-                && now.iter().zip(&right).all(|(now, before)| *now || !before)
-            {
-                (options, right) = (candidate, now);
-            }
-        }
-    }
-
-    let wrong = expected
-        .sites
-        .iter()
-        .zip(right)
-        .filter(|(_, is_right)| !is_right)
-        .map(|(site, _)| {
-            let remedy = format!("write `{}` there in Git, and export again", site.written);
-            Problem::new(
-                resolve::place(&expected, site),
-                "no option of a native source was found that sets this image",
-                remedy,
-            )
-        });
-    Ok(Problems(wrong.collect()).or(options)?)
-}
-
-fn stray_digests(text: &str, scan: &scan::Scan) -> usize {
-    let in_images = scan
-        .sites
-        .iter()
-        .filter(|site| site.written.contains("sha256:"))
-        .count();
-    text.matches("sha256:").count().saturating_sub(in_images)
-}
-
-/// The native source, or with a remote chart the two that stand for it.
-fn spell(source: &Value, mut options: Options, index: usize) -> Result<Vec<Value>> {
-    let mut own = source.clone();
-    own.as_object_mut()
-        .and_then(|fields| fields.shift_remove("plugin"));
-    let Some(chart) = options.chart.take() else {
-        json_patch::merge(&mut own, &without_defaults(serde_json::to_value(options)?));
-        return Ok(vec![own]);
-    };
-    let (mut helm, name) = (options.helm.unwrap_or_default(), format!("values{index}"));
-    let directory = own
-        .as_object_mut()
-        .and_then(|fields| fields.shift_remove("path"))
-        .unwrap_or_default();
-    if !helm.file_parameters.is_empty() {
-        bail!(
-            "a native source cannot take `fileParameters` from another repository; move them into a values file"
-        );
-    }
-    for file in helm
-        .value_files
-        .iter_mut()
-        .filter(|file| !file.contains("://"))
-    {
-        *file = format!(
-            "${name}/{}",
-            Path::new(directory.as_str().unwrap_or_default())
-                .join(&file)
-                .to_string_lossy()
-                .trim_start_matches('/')
-        );
-    }
-    own["ref"] = name.into();
-    let mut remote = serde_json::to_value(chart)?;
-    remote["helm"] = serde_json::to_value(helm)?;
-    Ok(vec![without_defaults(remote), own])
-}
-
-/// Leaves out the fields that are not set. What is in `valuesObject` and in maps of labels is data.
-fn without_defaults(mut value: Value) -> Value {
-    match &mut value {
-        Value::Object(fields) => {
-            for (name, field) in fields.iter_mut() {
-                if !["valuesObject", "commonLabels", "commonAnnotations"].contains(&name.as_str()) {
-                    *field = without_defaults(field.take());
-                }
-            }
-            fields.retain(|_, field| {
-                ![json!(null), json!(""), json!(false), json!([]), json!({})].contains(field)
-            });
-        }
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| *item = without_defaults(item.take())),
-        _ => {}
-    }
-    value
+    let guesser = Guesser::new(context, settings, &options);
+    Ok(search::options(&source, &outcome?, options, &guesser).await?)
 }

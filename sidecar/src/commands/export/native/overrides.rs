@@ -2,7 +2,7 @@
 
 use digestpin_plugin::image::Reference;
 use digestpin_plugin::limits::Limits;
-use digestpin_plugin::render::{Context, HelmParameter, Options};
+use digestpin_plugin::render::{Context, HelmParameter, KUSTOMIZATIONS, Options};
 use digestpin_plugin::settings::Settings;
 use digestpin_plugin::text;
 use serde_json::Value;
@@ -16,8 +16,7 @@ pub enum Override {
 }
 
 impl Override {
-    pub fn applied_to(&self, options: &Options) -> Options {
-        let mut options = options.clone();
+    pub fn apply(&self, options: &mut Options) {
         match self {
             Self::Kustomize(image) => options
                 .kustomize
@@ -35,78 +34,82 @@ impl Override {
                 }));
             }
         }
-        options
     }
 }
 
-/// The likeliest first. None for a plain directory, which has no such options.
-pub fn candidates(
-    context: &Context,
-    settings: &Settings,
-    options: &Options,
-    written: &str,
-    pinned: &str,
-) -> Vec<Override> {
-    let read = |path: &str| -> Option<Value> {
-        serde_saphyr::from_str(
-            &text::read_file(&context.resolve(path).ok()?, Limits::SETTINGS_BYTES).ok()?,
-        )
-        .ok()
-    };
-    let name = Reference::split_name(written.split('@').next().unwrap_or_default()).0;
-    let is_helm = options.helm.is_some() || options.chart.is_some();
-    let kustomization = ["kustomization.yaml", "kustomization.yml", "Kustomization"]
-        .into_iter()
-        .find_map(read);
-    match (kustomization, pinned.parse()) {
-        _ if options.directory.is_some() => Vec::new(),
-        (Some(kustomization), _) if !is_helm => {
-            // An image that the kustomization renames goes by its earlier name.
-            let renamed = kustomization["images"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter(|image| image["newName"] == name);
-            let overridden = options
-                .kustomize
-                .iter()
-                .flat_map(|options| &options.images)
-                .filter_map(|image| image.split_once('='));
-            let earlier = renamed.filter_map(|image| image["name"].as_str()).chain(
-                overridden
-                    .filter(|(_, new)| new.starts_with(name))
-                    .map(|(old, _)| old),
-            );
-            earlier
-                .chain([name])
-                .map(|name| Override::Kustomize(format!("{name}={pinned}")))
-                .collect()
+pub enum Guesser<'a> {
+    /// With the images that it renames, as old and new name.
+    Kustomize(Vec<(String, String)>),
+    /// With the chart's values by path.
+    Helm(&'a Settings, Vec<(String, String)>),
+    /// It has no such options.
+    Directory,
+}
+
+impl<'a> Guesser<'a> {
+    pub fn new(context: &Context, settings: &'a Settings, options: &Options) -> Self {
+        let read = |path: &str| -> Option<Value> {
+            let text = text::read_file(&context.resolve(path).ok()?, Limits::SETTINGS_BYTES);
+            serde_saphyr::from_str(&text.ok()?).ok()
+        };
+        let is_helm = options.helm.is_some() || options.chart.is_some();
+        match KUSTOMIZATIONS.into_iter().find_map(read) {
+            _ if options.directory.is_some() => Self::Directory,
+            Some(kustomization) if !is_helm => {
+                let images = kustomization["images"].as_array().into_iter().flatten();
+                let renamed = images
+                    .filter_map(|image| image["name"].as_str().zip(image["newName"].as_str()));
+                let images = options.kustomize.iter().flat_map(|options| &options.images);
+                let overridden = images.filter_map(|image| image.split_once('='));
+                let pair =
+                    |(old, new): (&str, &str)| (old.into(), Reference::name_and_tag(new).0.into());
+                Self::Kustomize(renamed.chain(overridden).map(pair).collect())
+            }
+            _ if is_helm || read("Chart.yaml").is_some() => {
+                let helm = options.helm.clone().unwrap_or_default();
+                let files = ["values.yaml"]
+                    .into_iter()
+                    .chain(helm.value_files.iter().map(String::as_str))
+                    .filter_map(read);
+                let inline = helm
+                    .values_object
+                    .map(Value::Object)
+                    .or_else(|| serde_saphyr::from_str(&helm.values).ok());
+                let mut leaves: Vec<(String, String)> = helm
+                    .parameters
+                    .into_iter()
+                    .map(|parameter| (parameter.name, parameter.value))
+                    .collect();
+                files
+                    .chain(inline)
+                    .for_each(|values| collect_leaves(&values, String::new(), &mut leaves));
+                Self::Helm(settings, leaves)
+            }
+            _ => Self::Directory,
         }
-        (_, Ok(pinned)) if is_helm || read("Chart.yaml").is_some() => {
-            let helm = options.helm.clone().unwrap_or_default();
-            let files = ["values.yaml"]
-                .into_iter()
-                .chain(helm.value_files.iter().map(String::as_str))
-                .filter_map(read);
-            let inline = helm
-                .values_object
-                .map(Value::Object)
-                .or_else(|| serde_saphyr::from_str(&helm.values).ok());
-            let mut leaves: Vec<(String, String)> = helm
-                .parameters
-                .into_iter()
-                .map(|parameter| (parameter.name, parameter.value))
-                .collect();
-            files
-                .chain(inline)
-                .for_each(|values| collect_leaves(&values, String::new(), &mut leaves));
-            helm_candidates(settings, &leaves, written, name, &pinned)
+    }
+
+    /// What might turn the image `written` into `pinned`, the likeliest first.
+    pub fn guesses(&self, written: &str, pinned: &str) -> Vec<Override> {
+        let name = Reference::name_and_tag(written).0;
+        match (self, pinned.parse()) {
+            (Self::Kustomize(renamed), _) => {
+                // An image that the kustomization renames goes by its earlier name.
+                let earlier = renamed.iter().filter(|(_, new)| new == name);
+                let names = earlier.map(|(old, _)| old.as_str()).chain([name]);
+                names
+                    .map(|name| Override::Kustomize(format!("{name}={pinned}")))
+                    .collect()
+            }
+            (Self::Helm(settings, leaves), Ok(pinned)) => {
+                helm_guesses(settings, leaves, written, name, &pinned)
+            }
+            _ => Vec::new(),
         }
-        _ => Vec::new(),
     }
 }
 
-fn helm_candidates(
+fn helm_guesses(
     settings: &Settings,
     leaves: &[(String, String)],
     written: &str,
@@ -137,11 +140,11 @@ fn helm_candidates(
     let whole = rules()
         .flat_map(|rule| rule.helm_image.clone())
         .chain(holding(&|value| value == written || value == name));
-    let mut candidates: Vec<Override> = whole
+    let mut guesses: Vec<Override> = whole
         .map(|path| Override::Helm(vec![(path, pinned.to_string())]))
         .collect();
     let (Some(tag), Some(digest)) = (&pinned.tag, &pinned.digest) else {
-        return candidates;
+        return guesses;
     };
     let beside_name = holding(&|value| is_end_of(name, value))
         .into_iter()
@@ -171,11 +174,11 @@ fn helm_candidates(
         ];
         let more: Vec<Override> = more
             .into_iter()
-            .filter(|candidate| !candidates.contains(candidate))
+            .filter(|guess| !guesses.contains(guess))
             .collect();
-        candidates.extend(more);
+        guesses.extend(more);
     }
-    candidates
+    guesses
 }
 
 /// Every string with its path, as `--set` would write it.

@@ -1,0 +1,193 @@
+//! Promoting and leaving with `export`.
+
+use digestpin_testkit::faulty::{Reply, Server};
+use digestpin_testkit::kubernetes::ARGOCD;
+use digestpin_testkit::lab::App;
+use digestpin_testkit::process::run;
+use digestpin_testkit::tools::Tool;
+use serde_json::{Value, json};
+
+use crate::commanding::*;
+use crate::deploying::*;
+use crate::{lab, web_and_migration};
+
+#[test]
+fn stagings_exact_digest_is_promoted_through_git() {
+    let (case, production_case) = (lab().case("staging"), lab().case("production"));
+    let release = case.push("api:1.0.0");
+    case.git
+        .write("app.yaml", web_and_migration(&case.image("api")))
+        .write("production.env", "");
+    case.git
+        .write(
+            "plugin.env",
+            format!(
+                "IMAGE_API={}\nIMAGE_API_IGNORE_TAGS=*-debug",
+                case.image("api:^1")
+            ),
+        )
+        .commit();
+    wait_for_deployment(&case.create_app(automated(true)), &release);
+
+    case.git
+        .write(
+            "production.env",
+            run(lab().digestpin().args(["export", "staging"])),
+        )
+        .commit();
+    case.push("api:1.0.0");
+    case.push("api:1.1.0");
+    let mut spec = with_settings(automated(true), &[("ENV_FILES", "production.env")]);
+    spec["source"]["repoURL"] = case.git.url().into();
+
+    wait_for_deployment(&production_case.create_app(spec), &release);
+    assert_eq!(production_case.images("Deployment", "web"), [release]);
+}
+
+fn leave(app: &App, checkout: &std::path::Path) {
+    let mut spec = report(
+        lab(),
+        &format!("export {} --native {}", app.name, checkout.display()),
+    );
+    assert_eq!(spec["source"].get("plugin"), None);
+    match spec["source"].is_null() {
+        true => spec["source"] = Value::Null,
+        false => spec["source"]["plugin"] = Value::Null,
+    }
+    app.patch(json!({"spec": spec}));
+    app.wait_until("a native sync", |app| {
+        app["status"]["history"].as_array().unwrap().last().unwrap()["source"]["plugin"].is_null()
+    });
+    app.wait_for_status("Synced");
+}
+
+#[test]
+fn after_export_removing_the_plugin_changes_no_running_image() {
+    let case = lab().case("leaving");
+    let [api, db] = ["api:1.1.0", "db:16"].map(|image| case.push(image));
+    let named =
+        |name: &str, image: &str| web(image).replacen("name: web", &format!("name: {name}"), 1);
+    let labelled = named(
+        "chart\n  labels: {version: '{{ .Values.app.tag }}'}",
+        "{{ .Values.app.repository }}:{{ .Values.app.tag }}{{ with .Values.app.digest }}@{{ . }}{{ end }}",
+    );
+    case.git
+        .write(
+            "chart/Chart.yaml",
+            "{apiVersion: v2, name: shop, version: 1.0.0}",
+        )
+        .write(
+            "chart/templates/a.yaml",
+            labelled + &named("db", "{{ .Values.database }}"),
+        );
+    case.git.write(
+        "chart/values.yaml",
+        json!({"app": {"repository": case.image("api"), "tag": "1.0.0"}}).to_string(),
+    );
+    case.git.write(
+        "chart/production.yaml",
+        json!({"database": case.image("db:16")}).to_string(),
+    );
+    case.git.write(
+        "chart/plugin.env",
+        format!(
+            "IMAGE_API={}\nHELM={{valueFiles: [production.yaml]}}",
+            case.image("api")
+        ),
+    );
+    case.git
+        .write("overlay/a.yaml", named("overlay", "zzz"))
+        .write(
+            "overlay/plugin.env",
+            format!("IMAGE_API={}", case.image("api")),
+        );
+    case.git.write("overlay/kustomization.yaml", json!({"resources": ["a.yaml"], "images": [{"name": "zzz", "newName": case.image("api"), "newTag": "1.0.0"}]}).to_string());
+    case.git
+        .write("plain/a.yaml", named("plain", &case.image("db:16")))
+        .commit();
+    let [chart, overlay, plain] =
+        [("chart", &api), ("overlay", &api), ("plain", &db)].map(|(path, image)| {
+            let mut spec = automated(true);
+            spec["source"] = json!({"path": path});
+            let app = case.create_app_in(ARGOCD, &format!("leaving-{path}"), spec);
+            wait_for_deployment(&app, image);
+            app
+        });
+    let workloads = case.record();
+
+    leave(&chart, case.git.dir());
+    leave(&overlay, case.git.dir());
+    expect(
+        lab(),
+        &format!(
+            "export {} --native {}",
+            plain.name,
+            case.git.dir().display()
+        ),
+        1,
+        &format!("write `{db}` there in Git"),
+    );
+
+    assert_eq!(workloads.story(), [""; 0]);
+    assert_eq!(
+        ["chart", "overlay", "db"].map(|name| case.images("Deployment", name).remove(0)),
+        [api.as_str(), &api, &db]
+    );
+}
+
+#[test]
+fn export_gives_a_remote_chart_the_values_that_the_plugin_gave_it() {
+    let case = lab().case("leaving-remote");
+    let api = case.push("api:dev");
+    let dir = case.git.dir();
+    case.git
+        .write(
+            "chart/Chart.yaml",
+            "{apiVersion: v2, name: shop, version: 1.0.0}",
+        )
+        .write("chart/values.yaml", "{}")
+        .write("chart/small.yaml", "name: small")
+        .write(
+            "chart/templates/a.yaml",
+            web("{{ .Values.image }}").replacen("name: web", "name: {{ .Values.name }}", 1),
+        );
+    run(Tool::HELM_3
+        .command()
+        .args(["package", "chart"])
+        .current_dir(dir));
+    let archive = std::fs::read(dir.join("shop-1.0.0.tgz")).unwrap();
+    let release =
+        json!({"apiVersion": "v2", "name": "shop", "version": "1.0.0", "urls": ["shop-1.0.0.tgz"]});
+    let repository = Server::start(move |request| match request.path() {
+        "/index.yaml" => Reply::json(json!({"apiVersion": "v1", "entries": {"shop": [release]}})),
+        _ => Reply::new(200, archive.clone()),
+    });
+    let chart = format!(
+        "HELM_CHART={{repoURL: '{}', chart: shop, targetRevision: 1.0.0}}",
+        repository.url()
+    );
+    for (name, more) in [
+        ("beside", ""),
+        (
+            "small",
+            "HELM={valueFiles: [values.yaml, $chart/small.yaml]}",
+        ),
+    ] {
+        let values = json!({"name": "beside", "image": case.image("api:dev")});
+        case.git
+            .write(&format!("{name}/values.yaml"), values.to_string())
+            .write(&format!("{name}/plugin.env"), format!("{chart}\n{more}"));
+    }
+    case.git.commit();
+
+    for name in ["beside", "small"] {
+        let mut spec = automated(true);
+        spec["source"] = json!({"path": name});
+        let app = case.create_app_in(ARGOCD, &format!("leaving-{name}"), spec);
+        wait_for_deployment(&app, &api);
+        let workloads = case.record();
+        leave(&app, dir);
+        assert_eq!(workloads.story(), [""; 0]);
+        assert_eq!(case.images("Deployment", name), [api.as_str()]);
+    }
+}
