@@ -18,7 +18,7 @@ fn the_commands_of_the_guides_work() {
         options.registry = Registry::start;
         options.env = vec![("GENERIC_WEBHOOK_SECRET".into(), "secret".into())];
     });
-    crate::doctor::add_deployments(&lab);
+    lab.cluster.add_deployments();
     let config = lab.write(
         "config.yaml",
         format!(

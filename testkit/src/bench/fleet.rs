@@ -4,30 +4,82 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::bench::pin::deployment;
+use super::measure::Home;
+use super::pin::deployment;
+use crate::faulty::Registry;
 use crate::kubernetes::{ARGOCD, Cluster, version};
 use crate::lab::{Options, Watcher};
 use crate::process::run;
+use crate::tools::{Tool, search_path};
 use crate::wait::wait_until;
 
 const REPOSITORY: &str = "https://git.example.com/fleet.git";
 const RENDERS: usize = 6;
 const HISTORY: usize = 20;
+const PINS_PER_LIST: usize = 1_500;
+const WRITERS: usize = 4;
+
+/// A kustomization. A third of its images have a `semver` rule, and the others follow `dev`.
+pub struct Source {
+    pub repositories: Vec<String>,
+    images: Vec<String>,
+    settings: String,
+}
+
+impl Source {
+    pub fn push(registry: &Registry, team: &str, images: usize) -> Self {
+        let repositories = Vec::from_iter((0..images).map(|index| format!("{team}/app-{index}")));
+        let (mut images, mut settings) = (Vec::new(), String::new());
+        for (index, repository) in repositories.iter().enumerate() {
+            let (name, digest) = (registry.name(repository), registry.push(repository, "dev"));
+            if index % 3 == 0 {
+                registry.tag(
+                    repository,
+                    &digest,
+                    (0..50).map(|minor| format!("1.{minor}.0")),
+                );
+                settings += &format!("IMAGE_APP{index}={name}:^1\n");
+            }
+            images.push(name + ":dev");
+        }
+        Self {
+            repositories,
+            images,
+            settings,
+        }
+    }
+
+    /// Its files by name, with this many Deployments.
+    pub fn files(&self, documents: usize) -> [(&'static str, String); 3] {
+        let images = self.images.iter().cycle().take(documents).enumerate();
+        [
+            (
+                "app.yaml",
+                images
+                    .map(|(index, image)| deployment(index, image))
+                    .collect(),
+            ),
+            ("kustomization.yaml", "resources: [app.yaml]".into()),
+            ("plugin.env", self.settings.clone()),
+        ]
+    }
+}
 
 pub struct Fleet {
     pub watcher: Watcher,
-    cluster: Cluster,
+    pub cluster: Cluster,
     digestpin: PathBuf,
 }
 
 impl Fleet {
-    /// Each source is its images and its settings. The Applications take the sources in turn.
-    pub fn start(digestpin: &Path, sources: &[(Vec<String>, String)], applications: usize) -> Self {
+    /// The Applications are called `app-0` and so on, and take the sources in turn.
+    pub fn start(digestpin: &Path, sources: &[Source], applications: usize) -> Self {
         let cluster = Cluster::start();
+        cluster.add_deployments();
         let interval = format!("--interval={}s", 2 + applications / 2_500);
         let watcher = Watcher::new(
             &cluster,
@@ -41,32 +93,58 @@ impl Fleet {
             cluster,
             digestpin: digestpin.into(),
         };
-        for (index, (images, settings)) in sources.iter().enumerate() {
-            let path = format!("apps/{index}");
-            let mut lock = fleet.render(&format!("app-{index}"), &path, images, settings);
-            for copy in (index..applications).step_by(sources.len()) {
+        for (index, source) in sources.iter().enumerate() {
+            fleet
+                .cluster
+                .apply_object(ARGOCD, &fleet.render(index, source));
+        }
+        fleet.watch(sources.len());
+
+        // The other locks are copies of adopted ones, which spares the API server a write for each.
+        fleet.watcher.service.terminate();
+        let copy = |index: usize| {
+            let mut lock = fleet.lock(index);
+            for copy in (index..applications).step_by(sources.len()).skip(1) {
                 lock["metadata"] = json!({"name": format!("app-{copy}")});
-                fleet
-                    .cluster
-                    .apply_object(ARGOCD, &application(&format!("app-{copy}"), &path));
-                fleet.cluster.apply_object(ARGOCD, &lock);
+                fleet.cluster.create(ARGOCD, &application(copy, index));
+                fleet.cluster.create(ARGOCD, &lock);
             }
-        }
-        fleet.watcher.service.start();
-        // In steps, since each wait has a time limit.
-        for count in (1..=applications.div_ceil(500)).map(|step| applications.min(step * 500)) {
-            wait_until("the locks to be adopted", || {
-                fleet.watcher.metric("digestpin_locks{state=\"Deployed\"}") >= count as f64
-            });
-        }
+        };
+        std::thread::scope(|scope| {
+            for first in 0..WRITERS {
+                scope.spawn(move || (first..sources.len()).step_by(WRITERS).for_each(copy));
+            }
+        });
+        fleet.watch(applications);
         fleet
     }
 
-    /// `digestpin` with the administrator's kubeconfig.
-    pub fn command(&self) -> Command {
-        let mut command = self.cluster.scratch.command(&self.digestpin);
-        command.env("KUBECONFIG", self.cluster.kubeconfig());
-        command
+    fn watch(&self, applications: usize) {
+        self.watcher.service.start();
+        wait_until("the locks to be adopted", || {
+            self.watcher.metric("digestpin_locks{state=\"Deployed\"}") == applications as f64
+        });
+    }
+
+    pub fn digestpin(&self) -> &Path {
+        &self.digestpin
+    }
+
+    /// Where commands have the administrator's kubeconfig.
+    pub fn home(&self) -> Result<Home> {
+        Home::with_cluster(self.cluster.kubeconfig())
+    }
+
+    /// The repository that the Applications name.
+    pub fn checkout(&self) -> String {
+        self.cluster.scratch.path("checkout")
+    }
+
+    pub fn lock(&self, application: usize) -> Value {
+        let lock = self
+            .cluster
+            .get("ImageLock", ARGOCD, &format!("app-{application}"));
+        lock.expect("the render wrote a lock")
     }
 
     pub fn pass_cycle(&self) {
@@ -86,54 +164,53 @@ impl Fleet {
         objects.map(|object| version(&object)).collect()
     }
 
-    fn render(&self, name: &str, path: &str, images: &[String], settings: &str) -> Value {
-        let scratch = &self.cluster.scratch;
-        let manifests: Vec<String> = images
-            .iter()
-            .enumerate()
-            .map(|(index, image)| deployment(index, image))
-            .collect();
-        scratch.write(&format!("{path}/app.yaml"), manifests.concat());
-        scratch.write(&format!("{path}/plugin.env"), settings);
-        self.cluster.apply_object(ARGOCD, &application(name, path));
+    fn render(&self, index: usize, source: &Source) -> Value {
+        let (scratch, images) = (&self.cluster.scratch, &source.images);
+        let (name, path) = (&format!("app-{index}"), &format!("apps/{index}"));
+        for (file, content) in source.files(images.len()) {
+            scratch.write(&format!("checkout/{path}/{file}"), content);
+        }
+        self.cluster.create(ARGOCD, &application(index, index));
         let told = [
-            ("NAME", name),
+            ("NAME", name.as_str()),
             ("NAMESPACE", "fleet"),
             ("PROJECT_NAME", "default"),
             ("REVISION", &revision(0)),
             ("SOURCE_REPO_URL", REPOSITORY),
             ("SOURCE_PATH", path),
         ];
-        let mut generate = self.command();
+        let mut generate = scratch.command(&self.digestpin);
         generate
             .envs(told.map(|(name, value)| (format!("ARGOCD_APP_{name}"), value)))
+            .env("PATH", search_path(&[Tool::KUSTOMIZE]))
+            .env("KUBECONFIG", self.cluster.kubeconfig())
             .env("DIGESTPIN_STORE", "kubernetes");
-        run(generate.args(["generate", &scratch.path(path)]));
+        run(generate.args(["generate", &format!("{}/{path}", self.checkout())]));
 
-        let mut lock = self
-            .cluster
-            .get("ImageLock", ARGOCD, name)
-            .expect("the render wrote a lock");
+        let mut lock = self.lock(index);
+        lock["metadata"] = json!({"name": name});
+        let room = PINS_PER_LIST / images.len();
         let render = lock["spec"]["renders"][0].clone();
         let older = |age: usize| {
             let mut render = render.clone();
             render["revision"] = revision(age).into();
             render
         };
-        lock["spec"]["renders"] = (0..RENDERS).rev().map(older).collect();
+        lock["spec"]["renders"] = (0..RENDERS.min(room)).rev().map(older).collect();
         // Each sync moved one image.
         let deployed = |number: usize| {
             let mut pins = render["pins"].clone();
             if number < HISTORY {
                 pins = json!([pins[number % images.len()]]);
-                pins[0]["pin"]["images"] = json!([format!(
-                    "{}@sha256:{number:064x}",
-                    images[number % images.len()]
-                )]);
+                let newest = pins[0]["pin"]["images"][0].as_str().unwrap_or_default();
+                let repository = newest.split('@').next().unwrap_or_default();
+                pins[0]["pin"]["images"] = json!([format!("{repository}@sha256:{number:064x}")]);
             }
             json!({"number": number, "sync": {"time": time(number), "historyId": number}, "revisions": [revision(HISTORY - number)], "cause": "push", "pins": pins})
         };
-        lock["spec"]["history"] = (1..=HISTORY).map(deployed).collect();
+        lock["spec"]["history"] = (HISTORY + 1 - room.clamp(2, HISTORY)..=HISTORY)
+            .map(deployed)
+            .collect();
         lock
     }
 }
@@ -147,7 +224,8 @@ fn time(number: usize) -> String {
 }
 
 /// With the status of one that has ten resources and has been synced often.
-fn application(name: &str, path: &str) -> Value {
+fn application(index: usize, source: usize) -> Value {
+    let (name, path) = (format!("app-{index}"), format!("apps/{source}"));
     let source = json!({"repoURL": REPOSITORY, "path": path, "targetRevision": "main", "plugin": {"name": "digestpin"}});
     let destination = json!({"server": "https://kubernetes.default.svc", "namespace": "fleet"});
     let resource = |index: usize| json!({"group": "apps", "version": "v1", "kind": "Deployment", "namespace": "fleet", "name": format!("{name}-{index}"), "status": "Synced"});

@@ -1,11 +1,15 @@
 //! The benchmarks. Each prints a Markdown table, and its targets with what was measured.
 
+mod application;
+mod files;
+mod fleet;
 mod measure;
 mod pin;
 mod registry;
 mod report;
 mod serve;
 mod watch;
+mod webhook;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -29,12 +33,22 @@ struct Arguments {
 enum Benchmark {
     /// `digestpin pin` on small and large inputs, beside kbld if that is on PATH
     Pin,
+    /// `generate`, `explain`, `pin --lock` and `migrate`, beside Helm and Kustomize
+    Files,
     /// Choosing among many tags in a slow registry
     Registry,
     /// Refreshes under Argo CD: native Helm, the stock server and `digestpin serve`
     Serve,
-    /// The watcher over many Applications, and from a webhook to a Deployment
-    Watch,
+    /// From a webhook to the changed Deployment
+    Webhook,
+    /// The commands on one Application, with few and many images
+    Application,
+    /// The watcher and the commands over many Applications
+    Watch {
+        /// How many
+        #[arg(default_values_t = FLEETS)]
+        applications: Vec<usize>,
+    },
     #[command(hide = true, name = measure::SUBCOMMAND)]
     Measure {
         #[arg(last = true, required = true)]
@@ -42,12 +56,7 @@ enum Benchmark {
     },
 }
 
-const ALL: &[Benchmark] = &[
-    Benchmark::Pin,
-    Benchmark::Registry,
-    Benchmark::Serve,
-    Benchmark::Watch,
-];
+const FLEETS: [usize; 3] = [100, 1_000, 10_000];
 
 pub fn main() -> Result<()> {
     let arguments = Arguments::parse();
@@ -57,12 +66,30 @@ pub fn main() -> Result<()> {
             .with_context(|| format!("no {}", path.display())),
         None => Ok(crate::build_digestpin(true)),
     };
-    for benchmark in arguments.only.as_ref().map_or(ALL, std::slice::from_ref) {
+    let all = [
+        Benchmark::Pin,
+        Benchmark::Files,
+        Benchmark::Registry,
+        Benchmark::Serve,
+        Benchmark::Webhook,
+        Benchmark::Application,
+        Benchmark::Watch {
+            applications: FLEETS.into(),
+        },
+    ];
+    for benchmark in arguments
+        .only
+        .as_ref()
+        .map_or(&all[..], std::slice::from_ref)
+    {
         match benchmark {
             Benchmark::Pin => pin::run(&digestpin()?)?,
             Benchmark::Registry => registry::run(&digestpin()?)?,
             Benchmark::Serve => serve::run(&digestpin()?)?,
-            Benchmark::Watch => watch::run(&digestpin()?)?,
+            Benchmark::Files => files::run(&digestpin()?)?,
+            Benchmark::Webhook => webhook::run(&digestpin()?)?,
+            Benchmark::Application => application::run(&digestpin()?)?,
+            Benchmark::Watch { applications } => watch::run(&digestpin()?, applications)?,
             Benchmark::Measure { command } => measure::in_between(command)?,
         }
     }

@@ -1,12 +1,12 @@
 //! `digestpin pin` on Deployments of about 900 bytes, beside kbld.
 
+use std::env;
 use std::path::Path;
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
-use super::measure::{Cost, measure, median};
+use super::measure::{Cost, Home, median};
 use super::report::{self, megabytes, milliseconds};
 use crate::faulty::Registry;
 
@@ -84,21 +84,21 @@ pub fn run(digestpin: &Path) -> Result<()> {
 
 /// The medians of `runs`, each of which must have pinned every image to the right digest.
 fn time(case: Case, name: &str, program: &Path, arguments: &[&str], runs: usize) -> Result<Cost> {
-    let (registry, home) = (Registry::start(), tempfile::tempdir()?);
+    let (registry, home) = (Registry::start(), Home::new()?);
     let repository = |document| format!("team/app-{}", document % case.images);
     let digests: Vec<_> = (0..case.images)
         .map(|n| registry.push(&repository(n), "1.0.0"))
         .collect();
     let deployment = |n| deployment(n, &format!("{}:1.0.0", registry.name(&repository(n))));
-    fs::write(
-        home.path().join(INPUT),
-        String::from_iter((0..case.documents).map(deployment)),
+    home.write(
+        INPUT,
+        &String::from_iter((0..case.documents).map(deployment)),
     )?;
     registry.set_delay(case.delay);
 
     let (mut costs, mut requests) = (Vec::new(), Vec::new());
     for _ in 0..runs {
-        let (cost, output) = measure(home.path(), program, arguments)?;
+        let (cost, output) = home.measure(program, arguments)?;
         let images = output.lines().filter(|line| line.contains(" image: "));
         let pins = images.filter_map(|line| Some(line.split_once('@')?.1));
         let expected = digests.iter().cycle().take(case.documents);
@@ -109,10 +109,7 @@ fn time(case: Case, name: &str, program: &Path, arguments: &[&str], runs: usize)
         costs.push(cost);
         requests.push(registry.take_requests().len());
     }
-    let cost = Cost {
-        time: median(costs.iter().map(|cost| cost.time)),
-        peak_bytes: median(costs.iter().map(|cost| cost.peak_bytes)),
-    };
+    let cost = Cost::median(&costs);
     report::row(&[
         &case.documents.to_string(),
         &case.images.to_string(),

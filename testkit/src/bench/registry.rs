@@ -1,13 +1,12 @@
 //! Choosing among many tags in a registry that takes 50 ms to reply.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::measure::measure;
+use super::measure::Home;
 use super::pin::deployment;
 use super::report::{self, megabytes, milliseconds};
 use crate::faulty::{Image, Registry, Request};
@@ -126,13 +125,13 @@ fn choose(
     tags: usize,
     winner: &str,
 ) -> Result<Outcome> {
-    let (home, name) = (tempfile::tempdir()?, registry.name("app"));
-    fs::write(home.path().join("input.yaml"), deployment(0, &name))?;
-    fs::write(home.path().join("rules.env"), settings(&name, strategy))?;
+    let (home, name) = (Home::new()?, registry.name("app"));
+    home.write("input.yaml", &deployment(0, &name))?;
+    home.write("rules.env", &settings(&name, strategy))?;
     registry.set_delay(Duration::from_millis(50));
 
     let arguments = ["pin", "--env-file=rules.env", "input.yaml"];
-    let (cost, output) = measure(home.path(), digestpin, &arguments)?;
+    let (cost, output) = home.measure(digestpin, &arguments)?;
     ensure!(
         output.contains(winner),
         "{strategy} did not choose {winner}"

@@ -66,6 +66,12 @@ impl Api {
         accepted(self.send(Method::PATCH, &path, "apply-patch+yaml", object))
     }
 
+    #[track_caller]
+    pub fn create(&self, namespace: &str, object: &Value) {
+        let kind = object["kind"].as_str().expect("the object has a kind");
+        self.post(&self.path(kind, namespace), object);
+    }
+
     pub fn create_namespace(&self, name: &str) {
         self.post("/api/v1/namespaces", &json!({"metadata": {"name": name}}));
     }

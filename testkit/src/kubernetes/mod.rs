@@ -116,6 +116,16 @@ impl Cluster {
         }
     }
 
+    /// The Deployments of the sidecar and the watcher, which `doctor` looks for.
+    pub fn add_deployments(&self) {
+        self.apply_project_file("manifests/watcher.yaml");
+        let pod = json!({"serviceAccountName": SIDECAR_ACCOUNT, "containers": [{"name": "digestpin", "image": "argocd"}]});
+        let labels = json!({"app": "repo-server"});
+        let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
+        let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "argocd-repo-server"}, "spec": spec});
+        self.apply_object(ARGOCD, &deployment);
+    }
+
     /// The path of the administrator's kubeconfig.
     pub fn kubeconfig(&self) -> &str {
         &self.kubeconfig

@@ -161,7 +161,8 @@ impl ArgoCd {
 
 impl Launcher {
     fn component(&self, name: &str) -> Command {
-        let mut command = go_command(&self.scratch, self.version);
+        // Native Helm inherits this environment, so it keeps Go's defaults, as a stock install does.
+        let mut command = self.scratch.command(self.version.path());
         command
             .env("ARGOCD_BINARY_NAME", format!("argocd-{name}"))
             .env("PATH", &self.path)
