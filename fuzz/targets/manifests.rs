@@ -3,7 +3,8 @@
 #![no_main]
 
 use digestpin_plugin::limits::Limits;
-use digestpin_plugin::rewrite::{Changes, Edit, patches, splice};
+use digestpin_plugin::problem::Problems;
+use digestpin_plugin::rewrite::{Changes, Edit, Spliced, patches};
 use digestpin_plugin::scan::scan;
 use digestpin_plugin::yaml;
 
@@ -67,4 +68,8 @@ fn splices(text: &str, limits: &Limits) {
         }
         Err(problems) => assert!(problems.to_string().contains("cannot take"), "{problems}"),
     }
+}
+
+fn splice(text: &str, scan: &Scan, changes: &Changes) -> Result<String, Problems> {
+    Spliced::new(text.to_owned().into(), scan, changes).map(|spliced| spliced.to_string())
 }

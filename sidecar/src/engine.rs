@@ -6,17 +6,15 @@ use digestpin_plugin::lock::{FileStore, Store};
 use digestpin_plugin::operator::Operator;
 use digestpin_plugin::pipeline::{Explanation, Output, Renderer, Source, Uncached};
 use digestpin_plugin::problem::{Problem, Problems};
-use digestpin_plugin::registry;
+use digestpin_plugin::registry::{self, Session};
 use digestpin_plugin::render::Context;
 use tokio::sync::OnceCell;
-use tokio::time::Instant;
 
 use crate::cluster::KubernetesStore;
 
-const STORE: &str = "DIGESTPIN_STORE";
+pub const STORE: &str = "DIGESTPIN_STORE";
 
 pub struct Engine {
-    pub operator: Operator,
     pub registries: registry::Client,
     cluster: OnceCell<kube::Client>,
 }
@@ -24,10 +22,8 @@ pub struct Engine {
 impl Engine {
     /// Reads nothing yet, so that a fault fails each render with its reason instead of the process.
     pub fn from_env() -> Self {
-        let operator = Operator::from_env();
         Self {
-            registries: registry::Client::new(operator.clone()),
-            operator,
+            registries: registry::Client::new(Operator::from_env()),
             cluster: OnceCell::new(),
         }
     }
@@ -36,14 +32,15 @@ impl Engine {
         &self,
         context: &Context,
         renderer: &dyn Renderer,
-        deadline: Option<Instant>,
+        session: Session,
     ) -> Result<Output, Problems> {
-        let (source, mut store) = self.open(context, renderer, deadline).await?;
+        let (source, mut store) = self.open(context, renderer, session).await?;
         source.job().run(Some(store.as_mut())).await
     }
 
     pub async fn explain(&self, context: &Context) -> Result<Explanation, Problems> {
-        let (source, mut store) = self.open(context, &Uncached, None).await?;
+        let session = self.registries.session(None);
+        let (source, mut store) = self.open(context, &Uncached, session).await?;
         source.job().explain(Some(store.as_mut())).await
     }
 
@@ -51,7 +48,7 @@ impl Engine {
         &self,
         context: &'a Context,
         renderer: &'a dyn Renderer,
-        deadline: Option<Instant>,
+        session: Session,
     ) -> Result<(Source<'a>, Box<dyn Store + 'a>), Problems> {
         let mut store = self.store(context).await?;
         let mut project = project(&context.env).map(str::to_owned);
@@ -65,43 +62,43 @@ impl Engine {
                     .unwrap_or_default(),
             );
         }
-        let registries = self
-            .registries
-            .session(deadline)
-            .project(project.as_deref());
-        Ok((
-            Source::open(context, renderer, &self.operator, registries)?,
-            store,
-        ))
+        let registries = session.project(project.as_deref());
+        Ok((Source::open(context, renderer, registries)?, store))
     }
 
     async fn store<'a>(&self, context: &'a Context) -> Result<Box<dyn Store + 'a>, Problem> {
-        match std::env::var(STORE)
-            .unwrap_or_default()
-            .to_ascii_lowercase()
-            .as_str()
-        {
-            "" | "file" => Ok(Box::new(FileStore::for_source(context)?)),
-            "kubernetes" => {
-                let client = self
-                    .cluster
-                    .get_or_try_init(kube::Client::try_default)
-                    .await;
-                let client = client.map_err(|error| {
-                    Problem::new(
-                        STORE,
-                        error,
-                        "mount a service account token, or set `KUBECONFIG`",
-                    )
-                })?;
-                Ok(Box::new(KubernetesStore::new(client, context)))
-            }
-            other => Err(Problem::new(
-                STORE,
-                format!("`{other}` is no kind of store"),
-                "set it to `kubernetes` or `file`",
-            )),
+        if !keeps_locks_in_cluster()? {
+            return Ok(Box::new(FileStore::for_source(context)?));
         }
+        let client = self
+            .cluster
+            .get_or_try_init(kube::Client::try_default)
+            .await;
+        let client = client.map_err(|error| {
+            Problem::new(
+                STORE,
+                error,
+                "mount a service account token, or set `KUBECONFIG`",
+            )
+        })?;
+        Ok(Box::new(KubernetesStore::new(client, context)))
+    }
+}
+
+pub fn keeps_locks_in_cluster() -> Result<bool, Problem> {
+    match std::env::var(STORE)
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase()
+        .as_str()
+    {
+        "" | "file" => Ok(false),
+        "kubernetes" => Ok(true),
+        other => Err(Problem::new(
+            STORE,
+            format!("`{other}` is no kind of store"),
+            "set it to `kubernetes` or `file`",
+        )),
     }
 }
 

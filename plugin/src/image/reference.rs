@@ -34,6 +34,11 @@ impl Reference {
         text
     }
 
+    /// The name and the tag of any text, which need be no valid reference.
+    pub fn name_and_tag(text: &str) -> (&str, Option<&str>) {
+        Self::split_name(text.split('@').next().unwrap_or_default())
+    }
+
     /// Splits `name:rest` at the colon that is no part of a host.
     pub fn split_name(text: &str) -> (&str, Option<&str>) {
         let last_segment = text.rfind('/').map_or(0, |slash| slash + 1);
@@ -51,11 +56,8 @@ impl FromStr for Reference {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let (tagged, digest) = match text.split_once('@') {
-            Some((tagged, digest)) => (tagged, Some(digest)),
-            None => (text, None),
-        };
-        let (spelling, tag) = Self::split_name(tagged);
+        let (spelling, tag) = Self::name_and_tag(text);
+        let digest = text.split_once('@').map(|(_, digest)| digest);
         Ok(Self {
             spelling: spelling.into(),
             name: spelling.parse()?,

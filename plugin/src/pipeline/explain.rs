@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use futures::future::join_all;
 use serde::Serialize;
 
+use super::asked::{self, Asked};
 use super::changes::{self, Spelling};
-use super::job::{self, Asked, Job};
+use super::job::Job;
 use crate::image::Tag;
 use crate::lock::{Entry, Store};
 use crate::problem::Problems;
@@ -69,7 +70,7 @@ impl Job<'_> {
                 .collect()
         };
 
-        let mut problems = job::failures(&asked);
+        let mut problems = asked::failures(&asked);
         let Some(draft) = draft else {
             // The chart could not be rendered, so its rules stand in for its images.
             let rules = self.settings.rules.iter().filter(|rule| rule.feeds_helm());
@@ -84,7 +85,7 @@ impl Job<'_> {
                 problems,
             });
         };
-        let pins = job::pins(&asked);
+        let pins = asked::pins(&asked);
         let winners = findings
             .iter()
             .filter_map(|(question, found)| Some((question, found.answer.winner.as_ref()?)))

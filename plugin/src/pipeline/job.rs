@@ -1,23 +1,21 @@
 //! One run through the stages: render, scan, resolve, rewrite, and note the result in the lock.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::future::join_all;
-use jiff::Timestamp;
 
-use super::changes::{self, Spelling};
+use super::asked::{self, Asked};
+use super::changes;
+use super::draft::{Draft, helm_values};
 use crate::image::Digest;
 use crate::limits::Limits;
 use crate::lock::{Lock, Situation, Store};
 use crate::problem::{Problem, Problems};
 use crate::registry::Registry;
-use crate::resolve::{self, Fate, Image, Resolved};
+use crate::resolve;
 use crate::rewrite::{Changes, Spliced};
-use crate::scan::{self, Scan};
-use crate::select::{Pin, Question};
-use crate::settings::{Format, Rule, Settings};
+use crate::scan::Scan;
+use crate::settings::{Rule, Settings};
 
 /// Where the unpinned text comes from.
 #[async_trait]
@@ -51,25 +49,10 @@ pub struct Job<'a> {
 
 pub struct Output {
     pub text: Spliced,
-    pub scan: Scan,
+    pub scan: Arc<Scan>,
     pub changes: Changes,
     /// Argo CD shows these to nobody, so none is a substitute for an error.
     pub warnings: Vec<String>,
-}
-
-/// The unpinned text and what was found in it.
-pub(super) struct Draft<'a> {
-    helm_values: Vec<(String, String)>,
-    text: Arc<String>,
-    pub scan: Scan,
-    pub images: Vec<Image<'a>>,
-    pub problems: Problems,
-}
-
-/// A question, the first place that asks it, and how it was answered.
-pub(super) struct Asked {
-    pub place: String,
-    pub resolved: Resolved,
 }
 
 /// Writers of one lock are the renders of one Application and its watcher, so few ever collide.
@@ -83,45 +66,30 @@ impl<'a> Job<'a> {
             .as_ref()
             .is_some_and(|(_, situation)| situation.may_move);
         let mut draft = None;
-        let mut is_fresh = false;
-        for _ in 0..MOST_ATTEMPTS {
-            let has_lock = state.is_some();
-            let (mut lock, mut situation) = state.unwrap_or_default();
+        for attempt in 0..MOST_ATTEMPTS {
+            let (Some((mut lock, mut situation)), Some(own)) = (state, &mut store) else {
+                let (asked, _) = self
+                    .answer(&mut draft, &mut Lock::default(), &Situation::default())
+                    .await?;
+                return self.rewrite(draft.as_ref(), &asked);
+            };
             situation.may_move &= could_move;
             let loaded = lock.clone();
-            let (asked, is_slow) = self.answer(&mut draft, &mut lock, &situation).await?;
+            let (asked, has_rendered) = self.answer(&mut draft, &mut lock, &situation).await?;
 
             // Argo CD's cache keeps the last reply, so the lock is read again after slow work.
-            if !has_lock || (is_fresh && !is_slow) {
+            if attempt > 0 && !has_rendered {
                 let outcome = self.rewrite(draft.as_ref(), &asked);
-                let is_answered = asked.iter().all(|asked| asked.resolved.pin.is_ok());
-                let is_saved = match &mut store {
-                    Some(store) if has_lock && (outcome.is_ok() || !is_answered) => {
-                        let results = asked
-                            .into_iter()
-                            .map(|Asked { resolved, .. }| (resolved.entry, resolved.pin.ok()));
-                        // Only a cluster's lock has a watcher, and so updates that could reuse the text.
-                        let text = draft
-                            .as_ref()
-                            .filter(|_| !situation.source.is_empty())
-                            .map(|draft| Digest::of(draft.text.as_bytes()));
-                        lock.record(
-                            &situation,
-                            results.collect(),
-                            self.settings.rules.iter().map(Rule::stored_name).collect(),
-                            text,
-                        );
-                        lock == loaded || store.save(lock).await?
-                    }
-                    _ => true,
-                };
-                if is_saved {
-                    let scan = draft.map(|draft| draft.scan).unwrap_or_default();
-                    return outcome.map(|output| Output { scan, ..output });
+                // A failure is noted only if a push could mend it.
+                if outcome.is_err() && asked.iter().all(|asked| asked.resolved.pin.is_ok()) {
+                    return outcome;
+                }
+                self.record(&mut lock, &situation, draft.as_ref(), asked);
+                if lock == loaded || own.save(lock).await? {
+                    return outcome;
                 }
             }
             state = self.load(&mut store).await?;
-            is_fresh = true;
         }
         Err(Problem::new(
             "the lock",
@@ -162,13 +130,11 @@ impl<'a> Job<'a> {
             .iter()
             .filter(|rule| rule.feeds_helm())
             .collect();
-        let early = || {
-            feeding
-                .iter()
-                .map(|rule| (&rule.question, rule.place.clone()))
-        };
-        let asked = self.resolve(early(), lock, situation).await;
-        let pins = pins(&asked);
+        let questions = feeding
+            .iter()
+            .map(|rule| (&rule.question, rule.place.clone()));
+        let mut asked = asked::ask(questions, lock, situation, self.registry).await;
+        let pins = asked::pins(&asked);
         if pins.len() < asked.len() {
             *draft = None;
             return Ok((asked, false));
@@ -181,7 +147,7 @@ impl<'a> Job<'a> {
         let earlier = draft
             .take()
             .filter(|draft| draft.helm_values == helm_values);
-        let is_slow = earlier.is_none();
+        let has_rendered = earlier.is_none();
         let draft = draft.insert(match earlier {
             Some(draft) => draft,
             None => {
@@ -190,150 +156,59 @@ impl<'a> Job<'a> {
             }
         });
 
-        let found = draft.images.iter().filter_map(|image| {
-            let place = match image.fate {
-                Fate::Ruled(rule) => rule.place.clone(),
-                _ => resolve::place(&draft.scan, &draft.scan.sites[image.sites[0]]),
-            };
-            Some((image.question()?, place))
-        });
-        let questions: Vec<(&Question, String)> = early().chain(found).collect();
-        Ok((
-            self.resolve(questions.into_iter(), lock, situation).await,
-            is_slow,
-        ))
+        let others = draft
+            .questions()
+            .filter(|(question, _)| !pins.contains_key(question));
+        let others = asked::ask(others, lock, situation, self.registry).await;
+        asked.extend(others);
+        Ok((asked, has_rendered))
     }
 
-    async fn resolve<'q>(
-        &self,
-        questions: impl Iterator<Item = (&'q Question, String)>,
-        lock: &Lock,
-        situation: &Situation,
-    ) -> Vec<Asked> {
-        let (mut seen, now) = (HashSet::new(), Timestamp::now());
-        let mut asking = Vec::new();
-        for (question, place) in questions {
-            if seen.insert(question) {
-                asking.push(async move {
-                    Asked {
-                        place,
-                        resolved: resolve::resolve(question, lock, situation, self.registry, now)
-                            .await,
-                    }
-                });
-            }
-        }
-        join_all(asking).await
-    }
-
-    async fn draft(
-        &self,
-        helm_values: Vec<(String, String)>,
-        pins: &HashMap<&Question, &Pin>,
-        reusable: Option<&Digest>,
-    ) -> Result<Draft<'a>, Problems> {
-        let text = self.manifests.text(&helm_values, reusable).await?;
-        let scan = scan::scan(&text, &self.settings.image_paths, self.limits)?;
-        let mut problems = Problems::default();
-        let images = resolve::assign(&scan, self.settings, self.limits, &mut problems);
-        for rule in self.settings.rules.iter().filter(|rule| !rule.optional) {
-            let given = pins
-                .get(&rule.question)
-                .map(|pin| self::helm_values(rule, pin, self.settings.format));
-            if let Some((path, value)) = given
-                .into_iter()
-                .flatten()
-                .find(|(_, value)| !text.contains(value))
-            {
-                let cause = format!(
-                    "the chart does not use the Helm value `{path}`: `{value}` is nowhere in its output"
-                );
-                problems.push(Problem::new(
-                    &rule.place,
-                    cause,
-                    "name the value that the chart's templates read",
-                ));
-            } else if rule.helm_image.is_empty()
-                && !images.iter().any(|image| image.is_ruled_by(rule))
-            {
-                problems.push(resolve::unmatched(rule, &images));
-            }
-        }
-        Ok(Draft {
-            helm_values,
-            text,
-            scan,
-            images,
-            problems,
-        })
-    }
-
-    /// The output, but for its scan.
     fn rewrite(&self, draft: Option<&Draft>, asked: &[Asked]) -> Result<Output, Problems> {
         let mut problems = draft
             .map(|draft| draft.problems.clone())
             .unwrap_or_default();
-        problems.0.extend(failures(asked).0);
-        let Some(draft) = draft.filter(|_| problems.is_empty()) else {
+        problems.0.extend(asked::failures(asked).0);
+        let Some(Draft {
+            text, scan, images, ..
+        }) = draft.filter(|_| problems.is_empty())
+        else {
             return Err(problems);
         };
         let changes = changes::plan(
-            &draft.scan,
-            &draft.images,
-            &pins(asked),
+            scan,
+            images,
+            &asked::pins(asked),
             self.settings.format,
             self.annotate,
         )?;
-        let warnings = asked.iter().filter_map(|asked| {
-            Some(format!(
-                "{}: {}",
-                asked.place,
-                asked.resolved.warning.as_ref()?
-            ))
-        });
         Ok(Output {
-            text: Spliced::new(draft.text.clone(), &draft.scan, &changes)?,
-            scan: Scan::default(),
+            text: Spliced::new(text.clone(), scan, &changes)?,
+            scan: scan.clone(),
             changes,
-            warnings: warnings
-                .chain(changes::unpinned_runs(&draft.scan))
+            warnings: asked
+                .iter()
+                .filter_map(Asked::warning)
+                .chain(changes::unpinned_runs(scan))
                 .collect(),
         })
     }
-}
 
-pub(super) fn pins(asked: &[Asked]) -> HashMap<&Question, &Pin> {
-    let answered = asked.iter().filter_map(|Asked { resolved, .. }| {
-        Some((&resolved.entry.question, resolved.pin.as_ref().ok()?))
-    });
-    answered.collect()
-}
-
-pub(super) fn failures(asked: &[Asked]) -> Problems {
-    let failure = |asked: &Asked| {
-        asked
-            .resolved
-            .pin
-            .as_ref()
-            .err()
-            .map(|error| Problem::new(&asked.place, &error.cause, &error.remedy))
-    };
-    Problems(asked.iter().filter_map(failure).collect())
-}
-
-/// The values that `_HELM_TAG` and `_HELM_IMAGE` give to the chart.
-pub fn helm_values(rule: &Rule, pin: &Pin, format: Format) -> Vec<(String, String)> {
-    let tag = pin.tag().map(ToString::to_string).unwrap_or_default();
-    let image = Spelling {
-        name: &rule.spelling,
-        format,
+    fn record(
+        &self,
+        lock: &mut Lock,
+        situation: &Situation,
+        draft: Option<&Draft>,
+        asked: Vec<Asked>,
+    ) {
+        let results = asked
+            .into_iter()
+            .map(|Asked { resolved, .. }| (resolved.entry, resolved.pin.ok()));
+        let rules = self.settings.rules.iter().map(Rule::stored_name);
+        // Only a cluster's lock has a watcher, and so updates that could reuse the text.
+        let text = draft
+            .filter(|_| !situation.source.is_empty())
+            .map(|draft| Digest::of(draft.text.as_bytes()));
+        lock.record(situation, results.collect(), rules.collect(), text);
     }
-    .of(&pin.images[rule.member]);
-    let tags = rule.helm_tag.iter().map(|path| (path.clone(), tag.clone()));
-    tags.chain(
-        rule.helm_image
-            .iter()
-            .map(|path| (path.clone(), image.clone())),
-    )
-    .collect()
 }

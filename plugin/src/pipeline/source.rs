@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::{Job, Manifests};
 use crate::image::Digest;
-use crate::operator::{Config, Operator};
+use crate::operator::Config;
 use crate::problem::Problems;
 use crate::registry::Project;
 use crate::render::{self, Context, Render};
@@ -50,11 +50,11 @@ impl<'a> Source<'a> {
     pub fn open(
         context: &'a Context,
         renderer: &'a dyn Renderer,
-        operator: &Operator,
+
         registries: Project,
     ) -> Result<Self, Problems> {
         let mut problems = Problems::default();
-        let config = problems.take(operator.current());
+        let config = problems.take(registries.config());
         let settings = problems.take(Settings::read(&Values::gather(context)));
         let (config, settings) = config.zip(settings).ok_or(problems)?;
         Ok(Self {

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use lru::LruCache;
 use tokio::sync::OnceCell;
+
+use crate::weighed::Weighed;
 
 /// No code here leaves a value half changed, so a poisoned lock is as good as any.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -31,42 +32,19 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
 /// Holds the values that were used last, up to a total weight of `N`.
 pub struct Recent<K, V, const N: usize>(Mutex<Weighed<K, V>>);
 
-struct Weighed<K, V> {
-    values: LruCache<K, (V, usize)>,
-    total: usize,
-}
-
-impl<K: Hash + Eq, V> Weighed<K, V> {
-    fn put(&mut self, key: K, value: V, weight: usize, most: usize) {
-        self.total += weight;
-        self.total -= self.values.put(key, (value, weight)).map_or(0, |old| old.1);
-        while self.total > most
-            && let Some((_, (_, weight))) = self.values.pop_lru()
-        {
-            self.total -= weight;
-        }
-    }
-}
-
 impl<K: Hash + Eq, V, const N: usize> Default for Recent<K, V, N> {
     fn default() -> Self {
-        Self(Mutex::new(Weighed {
-            values: LruCache::unbounded(),
-            total: 0,
-        }))
+        Self(Mutex::new(Weighed::new(N)))
     }
 }
 
 impl<K: Hash + Eq, V: Clone, const N: usize> Recent<K, V, N> {
     pub fn get(&self, key: &K) -> Option<V> {
-        lock(&self.0)
-            .values
-            .get(key)
-            .map(|(value, _)| value.clone())
+        lock(&self.0).get(key).cloned()
     }
 
     pub fn put(&self, key: K, value: V, weight: usize) {
-        lock(&self.0).put(key, value, weight, N);
+        lock(&self.0).put(key, value, weight);
     }
 
     /// A new value weighs one.
@@ -75,11 +53,11 @@ impl<K: Hash + Eq, V: Clone, const N: usize> Recent<K, V, N> {
         V: Default,
     {
         let mut held = lock(&self.0);
-        if let Some((value, _)) = held.values.get(&key) {
+        if let Some(value) = held.get(&key) {
             return value.clone();
         }
         let value = V::default();
-        held.put(key, value.clone(), 1, N);
+        held.put(key, value.clone(), 1);
         value
     }
 }

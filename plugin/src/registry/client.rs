@@ -55,12 +55,26 @@ impl Client {
         }))
     }
 
+    /// Reads the operator's settings as they are now.
+    pub fn config(&self) -> Result<Arc<Config>, Problems> {
+        self.0.operator.current()
+    }
+
     /// Starts a render or a cycle, under the operator's settings as they are now.
     /// A question that is still open at `deadline` fails as `Unavailable`.
     pub fn session(&self, deadline: Option<Instant>) -> Session {
+        self.session_under(self.config(), deadline)
+    }
+
+    /// The same, for a caller that has read the settings already.
+    pub fn session_under(
+        &self,
+        config: Result<Arc<Config>, Problems>,
+        deadline: Option<Instant>,
+    ) -> Session {
         Session(Arc::new(Asking {
             client: self.0.clone(),
-            config: self.0.operator.current(),
+            config,
             began: Instant::now(),
             deadline,
             digests: Memo::default(),
@@ -132,11 +146,6 @@ pub(super) struct Asking {
 }
 
 impl Session {
-    /// The operator's settings that this session works under.
-    pub fn config(&self) -> Result<Arc<Config>, Problems> {
-        self.0.config.clone()
-    }
-
     /// The registries as an Argo CD project may see them. A laptop has no project.
     pub fn project(&self, project: Option<&str>) -> Project {
         Project::new(self.0.clone(), project)

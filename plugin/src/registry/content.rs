@@ -16,8 +16,6 @@ const DEEPEST_INDEX: usize = 3;
 const MOST_CHILDREN: usize = 256;
 /// What an image, or an entry of an index, takes in memory.
 const ENTRY_BYTES: usize = 350;
-/// 1981. Reproducible builds write 1970 or 1980.
-const EARLIEST_REAL_DATE: Timestamp = Timestamp::constant(347_155_200, 0);
 
 pub enum Content {
     Index(Box<[(Option<Platform>, Digest)]>),
@@ -167,5 +165,8 @@ fn date(config: &Described, annotations: &Annotations) -> Option<Timestamp> {
     let mut dates = written
         .into_iter()
         .filter_map(|text| text.as_ref()?.parse().ok());
-    (dates.clone().find(|&date| date >= EARLIEST_REAL_DATE)).or_else(|| dates.next())
+    (dates
+        .clone()
+        .find(|&date| date >= Build::EARLIEST_REAL_DATE))
+    .or_else(|| dates.next())
 }

@@ -47,6 +47,11 @@ pub struct Build {
     pub created: Option<Timestamp>,
 }
 
+impl Build {
+    /// 1981. Reproducible builds claim 1970 or 1980.
+    pub const EARLIEST_REAL_DATE: Timestamp = Timestamp::constant(347_155_200, 0);
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Signed,

@@ -15,7 +15,7 @@ use super::zone::Zone;
 use super::{Build, Error, ErrorKind, Registry, Verdict};
 use crate::image::{Digest, Name, Platform, Tag};
 use crate::operator::{Config, Route};
-use crate::problem::Problem;
+use crate::problem::{Problem, Problems};
 
 #[derive(Clone)]
 pub struct Project {
@@ -29,6 +29,11 @@ impl Project {
             session,
             name: name.map(Into::into),
         }
+    }
+
+    /// The operator's settings that this session works under.
+    pub fn config(&self) -> Result<Arc<Config>, Problems> {
+        self.session.config.clone()
     }
 
     /// A key under which to cache what came from `name`. Makes no request.
@@ -95,7 +100,7 @@ impl Project {
         label: String,
         route: impl FnOnce(&Config, Option<&str>) -> Result<Route, Problem>,
     ) -> Result<Repository, Error> {
-        let config = self.session.config.clone()?;
+        let config = self.config()?;
         let route = route(&config, self.name.as_deref())?;
         super::http::check_zone(&route.api, Zone::Loopback)?;
         Ok(Repository {

@@ -5,14 +5,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
 use super::Render;
 use super::sandbox::{self, Sandbox};
 use super::stage::Scratch;
 use crate::problem::Problem;
+use crate::process::Running;
 
 const STDERR_BYTES: u64 = 1 << 20;
 /// A failure becomes an Application's condition, which is read in a dialog.
@@ -102,15 +102,13 @@ impl<'a> Program<'a> {
     fn spawn(&self, dir: &Path, args: &Args) -> io::Result<Running> {
         let own_group = self.render.context.workspace.is_some();
         let mut command = Command::new(&self.path);
-        command.args(&args.0).current_dir(dir).kill_on_drop(true);
+        command.args(&args.0).current_dir(dir);
         command.env_clear().envs(self.sandbox.env.iter().cloned());
         command
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        if own_group {
-            command.process_group(0);
-        }
+
         // Landlock holds for one thread and cannot be undone, so the thread is thrown away.
         let runtime = tokio::runtime::Handle::current();
         let start = || {
@@ -118,15 +116,14 @@ impl<'a> Program<'a> {
                 self.sandbox.enter()?;
             }
             let _runtime = runtime.enter();
-            command.spawn()
+            Running::start(&mut command, own_group)
         };
-        let child = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().spawn_scoped(scope, start)?;
             thread
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })?;
-        Ok(Running { child, own_group })
+        })
     }
 
     fn failure(&self, stderr: &str, status: std::process::ExitStatus) -> Problem {
@@ -223,24 +220,6 @@ impl Args {
             .map(|value| format!("{flag}={}", value.as_ref()));
         self.0.extend(joined.map(Into::into));
         self
-    }
-}
-
-struct Running {
-    child: Child,
-    own_group: bool,
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // There is an id only until the child is reaped, so it cannot be another process's.
-        let leader = self
-            .child
-            .id()
-            .and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        if let Some(leader) = leader.filter(|_| self.own_group) {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
     }
 }
 

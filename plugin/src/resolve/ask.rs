@@ -4,12 +4,11 @@ use std::collections::HashSet;
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use jiff::Timestamp;
 
 use super::{Findings, some_of};
 use crate::image::{Platform, Reference, Tag};
 use crate::lock::Entry;
-use crate::registry::{Error, ErrorKind, Registry, Verdict};
+use crate::registry::{Build, Error, ErrorKind, Registry, Verdict};
 use crate::select::{Filter, Pin, Question, Refusal, Selector, Strategy, compare, newest};
 
 /// A question, with what a lock already knows of it.
@@ -38,8 +37,6 @@ const MOST_TRIED: usize = 50;
 const MOST_DATED: usize = 10_000;
 /// Enough to keep all of a registry's connections busy.
 const DATED_AT_ONCE: usize = 128;
-/// Reproducible builds claim 1970 or 1980.
-const FIRST_REAL_DATE: Timestamp = Timestamp::constant(347_155_200, 0);
 
 impl Inquiry {
     pub fn about(entry: &Entry) -> Self {
@@ -324,7 +321,7 @@ async fn dated(
         created = created.max(builds.iter().filter_map(|build| build.created).max());
     }
     Ok(Ok(Pin {
-        created: created.filter(|date| *date >= FIRST_REAL_DATE),
+        created: created.filter(|date| *date >= Build::EARLIEST_REAL_DATE),
         ..pin
     }))
 }

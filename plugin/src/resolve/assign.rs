@@ -38,16 +38,12 @@ impl Image<'_> {
 
     /// The name and the tag, which a rule matches even where the whole is no valid reference.
     pub fn name_and_tag(&self) -> (&str, Option<&str>) {
-        name_and_tag(&self.written)
+        Reference::name_and_tag(&self.written)
     }
 
     pub fn is_ruled_by(&self, rule: &Rule) -> bool {
         matches!(self.fate, Fate::Ruled(own) if own.key == rule.key)
     }
-}
-
-fn name_and_tag(written: &str) -> (&str, Option<&str>) {
-    Reference::split_name(written.split('@').next().unwrap_or_default())
 }
 
 /// Where a site is, for messages.
@@ -112,7 +108,7 @@ pub fn assign<'a>(
 }
 
 fn fate<'a>(written: &str, settings: &'a Settings) -> Result<Fate<'a>, (String, String)> {
-    let (spelling, tag) = name_and_tag(written);
+    let (spelling, tag) = Reference::name_and_tag(written);
     let name = spelling.parse::<Name>().ok();
     if is_ignored(written, name.as_ref(), settings) {
         return Ok(Fate::Left("IGNORE_IMAGES names it".into()));
@@ -168,7 +164,7 @@ fn is_ignored(written: &str, name: Option<&Name>, settings: &Settings) -> bool {
     if settings.ignore_images.is_empty() {
         return false;
     }
-    let (spelling, tag) = name_and_tag(written);
+    let (spelling, tag) = Reference::name_and_tag(written);
     let mut texts = vec![written.to_owned()];
     texts.extend(name.map(|name| name.host().to_owned()));
     for spelling in name

@@ -6,7 +6,7 @@ mod splice;
 use std::borrow::Cow;
 
 pub use kustomize::patches;
-pub use splice::{Spliced, splice};
+pub use splice::Spliced;
 
 use crate::scan::Scan;
 

@@ -23,15 +23,11 @@ impl fmt::Display for Spliced {
 }
 
 impl Spliced {
+    /// `scan` was made from `text`.
     pub fn new(text: Arc<String>, scan: &Scan, changes: &Changes) -> Result<Self, Problems> {
         let patches = proven_patches(&text, scan, changes)?;
         Ok(Self { text, patches })
     }
-}
-
-/// `text`, which `scan` was made from, with `changes`.
-pub fn splice(text: &str, scan: &Scan, changes: &Changes) -> Result<String, Problems> {
-    Ok(yaml::apply(text, &mut proven_patches(text, scan, changes)?))
 }
 
 /// In the order of the text.

@@ -8,6 +8,7 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 mod together;
+mod value;
 mod values;
 
 use globset::GlobMatcher;
@@ -17,7 +18,7 @@ pub use key::Key;
 use rule::Draft;
 pub use rule::{Replaced, Rule, duration};
 use table::General;
-use values::Value;
+use value::Value;
 pub use values::{FILE, Parameter, Values};
 
 use crate::problem::Problems;

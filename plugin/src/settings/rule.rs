@@ -4,7 +4,7 @@ use globset::GlobMatcher;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::table::PerImage;
-use super::values::Value;
+use super::value::Value;
 use super::{Key, Values};
 use crate::image::{Name, Reference, Tag};
 use crate::lock::RuleName;

@@ -10,7 +10,8 @@ mod shapes;
 mod styles;
 
 use digestpin_plugin::limits::Limits;
-use digestpin_plugin::rewrite::{Changes, Edit, splice};
+use digestpin_plugin::problem::Problems;
+use digestpin_plugin::rewrite::{Changes, Edit, Spliced};
 use digestpin_plugin::scan::{Handling, Scan, scan};
 
 fn scanned(text: &str) -> Scan {
@@ -61,4 +62,8 @@ fn rewritten(text: &str, annotation: Option<&str>) -> String {
     let scan = scanned(text);
     splice(text, &scan, &changes(&scan, annotation))
         .unwrap_or_else(|problems| panic!("{problems}\n{text}"))
+}
+
+fn splice(text: &str, scan: &Scan, changes: &Changes) -> Result<String, Problems> {
+    Spliced::new(text.to_owned().into(), scan, changes).map(|spliced| spliced.to_string())
 }

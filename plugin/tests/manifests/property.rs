@@ -1,7 +1,8 @@
 //! The splice, held against the same changes made to plain data. Another parser reads the output.
 
+use crate::splice;
 use digestpin_plugin::limits::Limits;
-use digestpin_plugin::rewrite::{ANNOTATION, Changes, Edit, patches, splice};
+use digestpin_plugin::rewrite::{ANNOTATION, Changes, Edit, patches};
 use digestpin_plugin::scan::{Scan, scan};
 use digestpin_plugin::yaml;
 use fastrand::Rng;

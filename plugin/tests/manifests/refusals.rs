@@ -1,7 +1,7 @@
 //! Text that Argo CD would refuse or misread, and text past the limits.
 
+use crate::splice;
 use digestpin_plugin::limits::Limits;
-use digestpin_plugin::rewrite::splice;
 use digestpin_plugin::scan::scan;
 
 use crate::{changes, rewritten, scanned};

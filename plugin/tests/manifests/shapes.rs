@@ -26,10 +26,7 @@ fn annotates(metadata: &str, expected: &str) {
     let scan = crate::scanned(&output);
     let mut again = crate::changes(&scan, Some("why"));
     again.edits.clear();
-    assert_eq!(
-        digestpin_plugin::rewrite::splice(&output, &scan, &again).unwrap(),
-        output
-    );
+    assert_eq!(crate::splice(&output, &scan, &again).unwrap(), output);
 }
 
 #[test]

@@ -59,6 +59,7 @@ pub struct Status {
     pub conditions: Vec<Condition>,
     pub history: Vec<HistoryEntry>,
     pub operation_state: Option<OperationState>,
+    pub controller_namespace: Option<Box<str>>,
     #[serde(rename = "resources")]
     pub drift: Drift,
 }

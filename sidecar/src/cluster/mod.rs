@@ -31,18 +31,22 @@ mod application_set;
 pub mod application_status;
 mod connection;
 mod image_lock;
+mod selection;
 pub mod situation;
 pub mod source;
 mod store;
+mod subject;
 
 use kube::api::PostParams;
 use kube::{Api, ResourceExt};
 
 pub use application::Application;
 pub use application_set::ApplicationSet;
-pub use connection::{Connection, Selection, Subject, failure};
+pub use connection::{Connection, failure};
 pub use image_lock::{Finding, ImageLock, LockStatus, State, Trouble, TroubleKind};
+pub use selection::Selection;
 pub use store::KubernetesStore;
+pub use subject::Subject;
 
 /// The objects of the client's own namespace, or of all.
 pub fn api<K>(client: &kube::Client, all_namespaces: bool) -> Api<K>

@@ -31,8 +31,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let deadline = context
         .under_argocd()
         .then(|| Instant::now() + REGISTRY_TIME);
-    let output = Engine::from_env()
-        .generate(&context, &Uncached, deadline)
+    let engine = Engine::from_env();
+    let output = engine
+        .generate(&context, &Uncached, engine.registries.session(deadline))
         .await?;
     output.warnings.iter().for_each(terminal::warning);
     Ok(terminal::print(output.text)?)

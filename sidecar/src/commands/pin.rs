@@ -43,7 +43,11 @@ enum Output {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (engine, env) = (Engine::from_env(), engine::argocd_env());
-    let limits = engine.operator.current()?.limits;
+    let registry = engine
+        .registries
+        .session(None)
+        .project(engine::project(&env));
+    let limits = registry.config()?.limits;
     let read = |path: &Path| Values::from_file(path, &path.to_string_lossy());
     let own = args
         .env_file
@@ -68,10 +72,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         manifests: &Arc::new(yaml::join(
             manifests.into_iter().map(|(_, text)| text).collect(),
         )),
-        registry: &engine
-            .registries
-            .session(None)
-            .project(engine::project(&env)),
+        registry: &registry,
         annotate: settings.annotate.unwrap_or(false),
     };
     let mut store = args.lock.map(FileStore::at);

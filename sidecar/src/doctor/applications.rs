@@ -14,7 +14,12 @@ pub const REMOVE_OVERRIDES: &str = "delete the file, which argocd-image-updater 
 
 pub async fn list(client: &Client) -> kube::Result<Vec<Application>> {
     let mut apps: Vec<Application> = list_visible(client).await?;
-    apps.retain(Application::uses_digestpin);
+    // Another Argo CD may share the cluster.
+    let is_ours = |app: &Application| {
+        let controller = app.status.controller_namespace.as_deref();
+        controller.is_none_or(|namespace| namespace == client.default_namespace())
+    };
+    apps.retain(|app| app.uses_digestpin() && is_ours(app));
     Ok(apps)
 }
 

@@ -6,14 +6,16 @@ mod install;
 mod report;
 mod sidecar;
 
+use std::fmt::Debug;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use kube::api::{ApiResource, DynamicObject, ListParams};
-use kube::{Api, Client, Resource};
+use k8s_openapi::NamespaceResourceScope;
+use kube::api::ListParams;
+use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
 
-use crate::cluster::{Connection, failure};
+use crate::cluster::{Connection, api, failure};
 use crate::terminal::{self, Format};
 use report::Check;
 
@@ -76,31 +78,20 @@ async fn from_outside(client: &Client, checkouts: &[PathBuf]) -> anyhow::Result<
     Ok(checks)
 }
 
-/// The objects of all namespaces, or of Argo CD's where the caller may see no more, without the
-/// Applications of another Argo CD in the same cluster.
-async fn list_visible<K: Resource<DynamicType = ()> + DeserializeOwned>(
-    client: &Client,
-) -> kube::Result<Vec<K>> {
-    let (resource, everything) = (ApiResource::erase::<K>(&()), ListParams::default());
-    let list = match Api::<DynamicObject>::all_with(client.clone(), &resource)
-        .list(&everything)
-        .await
-    {
+/// The objects of all namespaces, or of Argo CD's where the caller may see no more.
+async fn list_visible<K>(client: &Client) -> kube::Result<Vec<K>>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+        + Clone
+        + Debug
+        + DeserializeOwned,
+{
+    let everything = ListParams::default();
+    let list = match api(client, true).list(&everything).await {
         Err(kube::Error::Api(status)) if status.is_forbidden() => {
-            Api::default_namespaced_with(client.clone(), &resource)
-                .list(&everything)
-                .await
+            api(client, false).list(&everything).await
         }
         listed => listed,
     };
-    let is_ours = |object: &DynamicObject| {
-        let controller = object.data["status"]["controllerNamespace"].as_str();
-        controller.is_none_or(|namespace| namespace == client.default_namespace())
-    };
-    let parse = |object| {
-        serde_json::to_value(object)
-            .and_then(serde_json::from_value)
-            .map_err(kube::Error::SerdeError)
-    };
-    list?.into_iter().filter(is_ours).map(parse).collect()
+    Ok(list?.items)
 }

@@ -17,14 +17,15 @@ use tokio::time::Instant;
 use super::list_visible;
 use super::report::{Check, Findings, count};
 use crate::cluster::ImageLock;
-use crate::engine::Engine;
+use crate::engine::{self, Engine};
+use crate::serve;
 
 const REGISTRY_PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn checks(client: anyhow::Result<Client>) -> Vec<Check> {
-    let mut checks = vec![Check::new("socket", socket())];
+    let mut checks = vec![Check::new("socket", socket()), Check::new("store", store())];
     let engine = Engine::from_env();
-    let config = match engine.operator.current() {
+    let config = match engine.registries.config() {
         Ok(config) => config,
         Err(problems) => {
             checks.push(Check::new(
@@ -58,10 +59,10 @@ pub async fn checks(client: anyhow::Result<Client>) -> Vec<Check> {
 }
 
 fn socket() -> Findings {
-    let dir = std::env::var_os("ARGOCD_PLUGINSOCKFILEPATH");
+    let dir = std::env::var_os(serve::SOCKET_DIR_VARIABLE);
     let socket = dir
-        .map_or("/home/argocd/cmp-server/plugins".into(), PathBuf::from)
-        .join("digestpin.sock");
+        .map_or(serve::SOCKET_DIR.into(), PathBuf::from)
+        .join(serve::SOCKET);
     match UnixStream::connect(&socket) {
         Ok(_) => Findings::new(socket.display().to_string()),
         Err(error) => Findings::failure(Problem::new(
@@ -69,6 +70,18 @@ fn socket() -> Findings {
             format!("nothing listens there: {error}"),
             "run this in the container `digestpin`, read that container's log, and see that it mounts the `plugins` volume",
         )),
+    }
+}
+
+fn store() -> Findings {
+    match engine::keeps_locks_in_cluster() {
+        Ok(true) => Findings::new("locks are kept in the cluster"),
+        Ok(false) => Findings::failure(Problem::new(
+            engine::STORE,
+            "locks are kept in files, where no watcher sees them, so a hard refresh can get an image past its hooks",
+            "set it to `kubernetes` in the sidecar",
+        )),
+        Err(problem) => Findings::failure(problem),
     }
 }
 

@@ -7,11 +7,13 @@ use digestpin_plugin::image::Digest;
 use digestpin_plugin::pipeline::Renderer;
 use digestpin_plugin::problem::Problems;
 use digestpin_plugin::render::Render;
-use lru::LruCache;
+use digestpin_plugin::weighed::Weighed;
 use tokio::sync::Semaphore;
 
 /// What an entry costs besides its text.
 const ENTRY_BYTES: usize = 256;
+
+type Texts = Weighed<Digest, Arc<String>>;
 
 pub struct Cache {
     turns: Semaphore,
@@ -22,7 +24,7 @@ impl Cache {
     pub fn new(parallel: usize, room: usize) -> Self {
         Self {
             turns: Semaphore::new(parallel),
-            texts: Mutex::new(Texts::new(room)),
+            texts: Mutex::new(Weighed::new(room)),
         }
     }
 
@@ -32,6 +34,13 @@ impl Cache {
             cache: self,
             content,
         }
+    }
+
+    /// The digest has to match too: another replica may since have rendered the same inputs with a
+    /// newer chart, which an image update must not undo.
+    fn find(&self, key: &Digest, digest: &Digest) -> Option<Arc<String>> {
+        let text = self.texts().get(key).cloned();
+        text.filter(|text| Digest::of(text.as_bytes()) == *digest)
     }
 
     fn texts(&self) -> MutexGuard<'_, Texts> {
@@ -74,7 +83,7 @@ impl Renderer for Cached<'_> {
             )
             .as_bytes(),
         );
-        if let Some(text) = reusable.and_then(|digest| self.cache.texts().find(&key, digest)) {
+        if let Some(text) = reusable.and_then(|digest| self.cache.find(&key, digest)) {
             tracing::debug!("reusing the unpinned render");
             return Ok(text);
         }
@@ -82,47 +91,10 @@ impl Renderer for Cached<'_> {
         let mut text = render.run().await?;
         text.shrink_to_fit();
         let text = Arc::new(text);
-        self.cache.texts().keep(key, text.clone());
+        self.cache
+            .texts()
+            .put(key, text.clone(), text.len() + ENTRY_BYTES);
         Ok(text)
-    }
-}
-
-struct Texts {
-    entries: LruCache<Digest, Arc<String>>,
-    used: usize,
-    room: usize,
-}
-
-impl Texts {
-    fn new(room: usize) -> Self {
-        Self {
-            entries: LruCache::unbounded(),
-            used: 0,
-            room,
-        }
-    }
-
-    /// The digest has to match too: another replica may since have rendered the same inputs with a
-    /// newer chart, which an image update must not undo.
-    fn find(&mut self, key: &Digest, digest: &Digest) -> Option<Arc<String>> {
-        self.entries
-            .get(key)
-            .filter(|text| Digest::of(text.as_bytes()) == *digest)
-            .cloned()
-    }
-
-    fn keep(&mut self, key: Digest, text: Arc<String>) {
-        let cost = |text: Arc<String>| text.len() + ENTRY_BYTES;
-        self.used -= self.entries.pop(&key).map_or(0, cost);
-        if cost(text.clone()) <= self.room {
-            self.entries.put(key, text.clone());
-            self.used += cost(text);
-        }
-        while self.used > self.room
-            && let Some((_, oldest)) = self.entries.pop_lru()
-        {
-            self.used -= cost(oldest);
-        }
     }
 }
 
@@ -134,29 +106,11 @@ mod tests {
     fn a_text_is_reused_only_if_it_is_the_one_that_the_lock_names() {
         let [inputs, ours, theirs] =
             ["inputs", "ours", "theirs"].map(|it| Digest::of(it.as_bytes()));
-        let mut texts = Texts::new(1000);
-        texts.keep(inputs.clone(), Arc::new("ours".into()));
-        assert_eq!(texts.find(&inputs, &ours), Some(Arc::new("ours".into())));
-        assert_eq!(texts.find(&inputs, &theirs), None);
-    }
-
-    #[test]
-    fn the_longest_unused_text_makes_room_and_an_oversized_one_evicts_nothing() {
-        let key = |name: &str| Digest::of(name.as_bytes());
-        let mut texts = Texts::new(2 * (1000 + ENTRY_BYTES));
-        for (name, size) in [
-            ("a", 1000),
-            ("b", 1000),
-            ("a", 1000),
-            ("c", 1000),
-            ("huge", 5000),
-        ] {
-            texts.keep(key(name), Arc::new("x".repeat(size)));
-        }
-        assert_eq!(
-            ["a", "b", "c", "huge"].map(|name| texts.entries.contains(&key(name))),
-            [true, false, true, false]
-        );
-        assert_eq!(texts.used, texts.room);
+        let cache = Cache::new(1, 1000);
+        cache
+            .texts()
+            .put(inputs.clone(), Arc::new("ours".into()), 1);
+        assert_eq!(cache.find(&inputs, &ours), Some(Arc::new("ours".into())));
+        assert_eq!(cache.find(&inputs, &theirs), None);
     }
 }

@@ -18,12 +18,14 @@ use anyhow::{Context, Result, ensure};
 use digestpin_plugin::image::Digest;
 use futures::TryStreamExt;
 use tokio::net::{UnixListener, UnixStream};
-
 use tokio_stream::wrappers::UnixListenerStream;
 
 use self::connection::Connection;
 use crate::service::{log_as_json, stop_signal};
 
+pub const SOCKET_DIR_VARIABLE: &str = "ARGOCD_PLUGINSOCKFILEPATH";
+pub const SOCKET_DIR: &str = "/home/argocd/cmp-server/plugins";
+pub const SOCKET: &str = "digestpin.sock";
 /// How much of its archive a waiting call can have in memory.
 const WINDOW_BYTES: u32 = 128 << 10;
 
@@ -35,8 +37,8 @@ pub struct Args {
     #[arg(
         long,
         value_name = "DIR",
-        env = "ARGOCD_PLUGINSOCKFILEPATH",
-        default_value = "/home/argocd/cmp-server/plugins"
+        env = SOCKET_DIR_VARIABLE,
+        default_value = SOCKET_DIR
     )]
     socket_dir: PathBuf,
     /// The most Helm and Kustomize processes at once; each takes 50 MB or more
@@ -60,7 +62,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     log_as_json();
     let signal = stop_signal()?;
-    let socket = args.socket_dir.join("digestpin.sock");
+    let socket = args.socket_dir.join(SOCKET);
     let listener = listen(&socket).await.with_context(|| {
         format!(
             "cannot listen on {}; mount the repo-server's `plugins` volume there",

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::extract::Request as HttpRequest;
 use axum::routing::{MethodRouter, post};
+use digestpin_plugin::operator::Config;
 use digestpin_plugin::problem::{Problem, Problems};
 use digestpin_plugin::settings::{Key, Values};
 use tokio::sync::Semaphore;
@@ -108,16 +109,17 @@ impl Service {
         let _admission = self.admissions.acquire().await;
         let start = Instant::now();
         *stage = "receiving the repository";
-        let upload = self.receive(stream).await?;
+        let (config, upload) = self.receive(stream).await?;
 
         *stage = "rendering and pinning";
         // Registries get less, so that there is time to fall back on the last pins.
         let for_registries = deadline - deadline.saturating_duration_since(Instant::now()) / 4;
         let (context, renderer) = (&upload.context, self.cache.for_upload(&upload.content));
-        let generated = self
+        let session = self
             .engine
-            .generate(context, &renderer, Some(for_registries))
-            .await;
+            .registries
+            .session_under(Ok(config), Some(for_registries));
+        let generated = self.engine.generate(context, &renderer, session).await;
 
         let (application, revision) = (
             context.var("ARGOCD_APP_NAME"),
@@ -148,7 +150,7 @@ impl Service {
         upload::drain(&mut stream).await;
         // A failure here would hide the form, and the render reports it anyway.
         let values = upload
-            .map(|upload| Values::gather(&upload.context))
+            .map(|(_, upload)| Values::gather(&upload.context))
             .unwrap_or_default();
         let announcements = Key::all(&values.aliases()).into_iter().map(|key| {
             let announced = key.announcement();
@@ -163,14 +165,15 @@ impl Service {
         })
     }
 
-    async fn receive(&self, stream: &mut Stream) -> Result<Upload, Problems> {
-        let received = match self.engine.operator.current() {
-            Ok(config) => upload::receive(stream, &self.workspace, config.limits)
-                .await
-                .map_err(Into::into),
-            Err(problems) => Err(problems),
+    async fn receive(&self, stream: &mut Stream) -> Result<(Arc<Config>, Upload), Problems> {
+        let receiving = async {
+            let config = self.engine.registries.config()?;
+            let upload = upload::receive(stream, &self.workspace, config.limits).await?;
+            Ok((config, upload))
         };
-        received.inspect_err(|problems| tracing::warn!("{problems}"))
+        receiving
+            .await
+            .inspect_err(|problems| tracing::warn!("{problems}"))
     }
 }
 

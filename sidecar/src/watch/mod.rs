@@ -2,6 +2,8 @@
 //!
 //! [`poll`] fills each Application's mail, [`decide`] plans, and [`reconcile`] writes.
 
+mod act;
+mod announce;
 pub mod decide;
 mod http;
 mod metrics;
@@ -73,7 +75,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     service::log_as_json();
     let engine = Engine::from_env();
     // Later faults show as stale pins. One at the start should stop a rollout of the watcher.
-    engine.operator.current()?;
+    engine.registries.config()?;
     let client = Client::try_default()
         .await
         .context("cannot reach Kubernetes; run in a pod, or set KUBECONFIG")?;

@@ -4,16 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::api::{Patch, PatchParams};
 use kube::runtime::controller::Action as Requeue;
-use kube::runtime::events::{Event, EventType, Recorder};
-use kube::{Api, Resource, ResourceExt};
-use serde_json::{Value, json};
+use kube::{Api, ResourceExt};
 
+use super::act::act;
+use super::announce::announce;
 use super::decide::{self, Action, Facts, Mail, Plan};
 use super::mirror::{Key, key_of};
 use super::state::Watcher;
-use crate::cluster::application::REFRESH;
 use crate::cluster::{self, Application, ApplicationSet, ImageLock};
 
 /// For waits that no watch ends.
@@ -155,121 +153,6 @@ fn acknowledge(watcher: &Watcher, key: &Key, read: &Mail) {
             .retain(|reply| !read.replies.iter().any(|read| Arc::ptr_eq(read, reply)));
         if mail.replies.is_empty() && mail.checked == read.checked {
             memory.mail.remove(key);
-        }
-    }
-}
-
-/// `false` if the Application has changed since it was read.
-async fn act(watcher: &Watcher, app: &Application, action: Action) -> kube::Result<bool> {
-    let applications: Api<Application> =
-        Api::namespaced(watcher.client.clone(), &app.namespace().unwrap_or_default());
-    let patch = Patch::Merge(patch(app, action));
-    let is_done = cluster::unless_overtaken(
-        applications
-            .patch(&app.name_any(), &PatchParams::default(), &patch)
-            .await,
-    )?;
-    if is_done {
-        tracing::info!(
-            application = app.name_any(),
-            namespace = app.namespace(),
-            "asked Argo CD for a {action}"
-        );
-        watcher
-            .counters
-            .actions
-            .get_or_create(&[("action", action.to_string())])
-            .inc();
-    }
-    Ok(is_done)
-}
-
-fn patch(app: &Application, action: Action) -> Value {
-    let mut patch = json!({"metadata": {"resourceVersion": app.metadata.resource_version}});
-    match action {
-        Action::Refresh { hard, forget } => {
-            patch["metadata"]["annotations"] =
-                json!({REFRESH: if hard { "hard" } else { "normal" }});
-            if forget {
-                patch["status"] = json!({"operationState": null});
-            }
-        }
-        Action::Sync => {
-            let policy = app.spec.sync_policy.clone().unwrap_or_default();
-            let mut sync = json!({"prune": app.automated().is_some_and(|automated| automated.prune), "syncOptions": policy.sync_options});
-            match (
-                &app.status.sync.target.revisions[..],
-                app.spec.sources.sources.is_empty(),
-            ) {
-                ([revision], true) => sync["revision"] = json!(revision),
-                (revisions, _) => sync["revisions"] = json!(revisions),
-            }
-            // As Argo CD's own automated syncs do. One that a person ordered is tried once.
-            let retries = json!({"limit": if app.automated().is_some() { 5 } else { 0 }});
-            patch["operation"] = json!({
-                "initiatedBy": {"automated": app.automated().is_some(), "username": "digestpin"},
-                "info": [{"name": "Reason", "value": "digestpin moved an image pin"}],
-                "retry": policy.retry.map_or(retries, |retry| *retry),
-                "sync": sync,
-            });
-            patch["status"] = json!({"operationState": null});
-        }
-    }
-    patch
-}
-
-async fn announce(watcher: &Watcher, app: &Application, plan: &Plan) {
-    let (application, namespace) = (app.name_any(), app.namespace());
-    for (deployment, detected) in &plan.deployed {
-        let images: Vec<String> = deployment.images().map(ToString::to_string).collect();
-        tracing::info!(
-            application, namespace, number = deployment.number, time = %deployment.sync.time,
-            revision = deployment.revisions.join(","), cause = %deployment.cause, images = images.join(","),
-            "deployed",
-        );
-        watcher
-            .counters
-            .deployments
-            .get_or_create(&[("cause", deployment.cause.to_string())])
-            .inc();
-        detected.iter().for_each(|detected| {
-            watcher
-                .counters
-                .update_seconds
-                .observe(Timestamp::now().duration_since(*detected).as_secs_f64())
-        });
-    }
-    for notice in &plan.notices {
-        let type_ = if notice.is_warning {
-            EventType::Warning
-        } else {
-            EventType::Normal
-        };
-        if notice.is_warning {
-            tracing::warn!(
-                application,
-                namespace,
-                reason = notice.reason,
-                "{}",
-                notice.message
-            );
-        }
-        let event = Event {
-            type_,
-            reason: notice.reason.into(),
-            note: Some(notice.message.clone()),
-            action: "Pin".into(),
-            secondary: None,
-        };
-        // A recorder of its own: a shared one would fold Events of one reason into the first one's text.
-        let recorder = Recorder::new(watcher.client.clone(), "digestpin".into());
-        if let Err(error) = recorder.publish(&event, &app.object_ref(&())).await {
-            tracing::warn!(
-                application,
-                namespace,
-                error = cluster::describe(&error),
-                "cannot record an Event"
-            );
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use digestpin_testkit::kubernetes::{ARGOCD, Record};
 use digestpin_testkit::lab::{App, Case, Lab};
+use digestpin_testkit::registry::Registry;
 use digestpin_testkit::wait::{wait_for, wait_until};
 use serde_json::{Value, json};
 
@@ -144,4 +145,12 @@ pub fn with_settings(mut spec: Value, settings: &[(&str, &str)]) -> Value {
         &json!({"source": {"plugin": {"parameters": parameters}}}),
     );
     spec
+}
+
+/// Starts a registry that the operator's file puts in the place of Docker Hub.
+pub fn docker_hub(lab: &Lab) -> Registry {
+    let hub = Registry::start();
+    let entry = format!("{{prefix: docker.io, api_url: 'http://{}'}}", hub.host());
+    lab.write("config.yaml", format!("registries: [{entry}]"));
+    hub
 }

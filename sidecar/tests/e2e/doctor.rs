@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use digestpin_testkit::kubernetes::{ARGOCD, SIDECAR_ACCOUNT};
+use digestpin_testkit::kubernetes::ARGOCD;
 use digestpin_testkit::lab::{App, Case, Lab};
 use digestpin_testkit::process::run;
 use digestpin_testkit::wait::wait_until;
@@ -52,17 +52,8 @@ impl Report {
 /// A lab with the default, namespaced rights, and with the Deployments that `doctor` looks for.
 fn installed_lab() -> Lab {
     let lab = own_lab(|options| options.watcher_args = vec!["--interval=500ms".into()]);
-    add_deployments(&lab);
+    lab.cluster.add_deployments();
     lab
-}
-
-pub fn add_deployments(lab: &Lab) {
-    lab.cluster.apply_project_file("manifests/watcher.yaml");
-    let pod = json!({"serviceAccountName": SIDECAR_ACCOUNT, "containers": [{"name": "digestpin", "image": "argocd"}]});
-    let labels = json!({"app": "repo-server"});
-    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
-    let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "argocd-repo-server"}, "spec": spec});
-    lab.cluster.apply_object(ARGOCD, &deployment);
 }
 
 fn deploy<'a>(case: &Case<'a>) -> App<'a> {
@@ -107,6 +98,10 @@ fn faults_in_the_sidecar(lab: &Lab, app: &App) {
         .assert("tools", "ok", "helm v3.")
         .assert("logins", "ok", &lab.registry.host())
         .assert_all_ok();
+
+    let mut with_files = lab.digestpin_in_sidecar();
+    with_files.env_remove("DIGESTPIN_STORE");
+    Report::of(with_files, &["--sidecar"]).assert("store", "failed", "kept in files");
 
     lab.sidecar.kill();
     lab.write(

@@ -7,11 +7,12 @@ use digestpin_testkit::kubernetes::ARGOCD;
 use digestpin_testkit::lab::{Case, Lab};
 use digestpin_testkit::process::run;
 use digestpin_testkit::project_path;
-use digestpin_testkit::registry::{Image, Registry};
+use digestpin_testkit::registry::Image;
 use digestpin_testkit::tools::Tool;
 use digestpin_testkit::wait::{wait_for, wait_until};
 use serde_json::{Value, json};
 
+use crate::deploying::docker_hub;
 use crate::own_lab;
 
 /// A case with the sample repository in its Git, and the text of a sample set-up for it.
@@ -75,14 +76,7 @@ fn a_directory_generator_follows_each_chart_s_image(lab: &Lab) {
 
 fn an_overlay_gets_the_highest_version_and_nothing_else_moves(lab: &Lab) {
     let (case, text) = set_up(lab, "kustomize");
-    let hub = Registry::start();
-    lab.write(
-        "config.yaml",
-        format!(
-            "registries: [{{prefix: docker.io, api_url: 'http://{}'}}]",
-            hub.host()
-        ),
-    );
+    let hub = docker_hub(lab);
     let push = |tag| format!("team/ui:{tag}@{}", hub.push(&format!("team/ui:{tag}")));
     let [_, highest, ..] = ["1.9.0", "1.10.0", "1.2.0", "latest", "pr-latest", "staging"].map(push);
     migrate(&case, &text);

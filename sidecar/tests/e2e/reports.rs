@@ -1,7 +1,7 @@
 //! The five reports against argocd-image-updater that digestpin exists for.
 
 use digestpin_testkit::lab::Lab;
-use digestpin_testkit::registry::{Image, Registry};
+use digestpin_testkit::registry::Image;
 use digestpin_testkit::tools::Tool;
 use serde_json::json;
 
@@ -89,14 +89,7 @@ fn directory_generator_with_no_settings(lab: &Lab) {
 
 fn kustomize_with_a_new_name_on_docker_hub(lab: &Lab) {
     let case = lab.case("report-c");
-    let hub = Registry::start();
-    lab.write(
-        "config.yaml",
-        format!(
-            "registries: [{{prefix: docker.io, api_url: 'http://{}'}}]",
-            hub.host()
-        ),
-    );
+    let hub = docker_hub(lab);
     let push = |tag: &str| format!("team/ui:{tag}@{}", hub.push(&format!("team/ui:{tag}")));
     let [_, highest, ..] = ["1.9.0", "1.10.0", "1.2.0", "latest", "pr-latest", "staging"].map(push);
     case.git

@@ -6,13 +6,13 @@ use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use super::Issued;
 use crate::operator::{Config, Login, Secret, Source};
+use crate::process::Running;
 use crate::registry::Error;
 use crate::text;
 
@@ -81,7 +81,8 @@ async fn run(
     input: &str,
     config: &Config,
 ) -> io::Result<(ExitStatus, String)> {
-    let mut child = Command::new(program)
+    let mut command = Command::new(program);
+    command
         .args(arguments)
         .env_clear()
         .envs(config.helper_env())
@@ -89,10 +90,9 @@ async fn run(
         .current_dir("/")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .process_group(0)
-        .spawn()?;
-    let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        .stderr(Stdio::null());
+    let mut running = Running::start(&mut command, true)?;
+    let child = &mut running.child;
     if let Some(mut stdin) = child.stdin.take() {
         // It may end without reading.
         let _ = stdin.write_all(input.as_bytes()).await;
@@ -102,18 +102,5 @@ async fn run(
         stdout.take(MOST_OUTPUT + 1).read_to_end(&mut bytes).await?;
     }
     let output = text::read(&*bytes, MOST_OUTPUT)?;
-    let status = child.wait().await?;
-    group.0 = None;
-    Ok((status, output))
-}
-
-/// Kills a program that is given up on, with whatever it started.
-struct Group(Option<Pid>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
-    }
+    Ok((child.wait().await?, output))
 }

@@ -13,8 +13,9 @@ pub use verdict::{Goal, Outcome};
 use crate::cluster::{Connection, Subject, failure};
 use crate::terminal::{self, Format};
 
-/// Reads two small objects, and needs no right to watch them.
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+/// Between two looks. Looking needs no right to watch, and a quick answer is seen quickly.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Have the registries checked now, and wait until the images are deployed
 #[derive(clap::Args)]
@@ -74,7 +75,7 @@ pub async fn until(subject: &Subject, goal: &Goal, patience: &Patience) -> Resul
     let deadline = Timestamp::now().saturating_add(patience.timeout)?;
     let mut progress = String::from("waiting for the cluster to answer");
     let waiting = async {
-        let mut check = None;
+        let (mut check, mut pause) = (None, SHORTEST_PAUSE);
         loop {
             let (outcome, message) = match look(subject, goal, &mut check, deadline).await {
                 Ok(seen) => seen,
@@ -89,7 +90,8 @@ pub async fn until(subject: &Subject, goal: &Goal, patience: &Patience) -> Resul
                 terminal::note(format_args!("{}: {message}", subject.name));
                 progress = message;
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 3 / 2);
         }
     };
     let report = match tokio::time::timeout(patience.timeout, waiting).await {

@@ -55,7 +55,8 @@ pub fn repository(sender: Sender, request: &Request) -> Result<String, Refusal> 
             let kind = text("/type")
                 .filter(|_| text("/specversion").is_some())
                 .unwrap_or_default();
-            let subject = || text("/subject").map(|subject| without_version(subject).to_owned());
+            let subject =
+                || text("/subject").map(|subject| Reference::name_and_tag(subject).0.to_owned());
             (
                 kind.starts_with("com.amazon.ecr.")
                     || kind.contains("container")
@@ -74,12 +75,9 @@ pub fn repository(sender: Sender, request: &Request) -> Result<String, Refusal> 
     }
 }
 
-fn without_version(image: &str) -> &str {
-    Reference::split_name(image.split('@').next().unwrap_or_default()).0
-}
-
 fn path_of(image: &str) -> Option<String> {
-    let path = without_version(image.trim())
+    let path = Reference::name_and_tag(image.trim())
+        .0
         .parse::<Name>()
         .ok()?
         .path()
