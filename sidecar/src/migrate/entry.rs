@@ -39,6 +39,11 @@ impl Identity {
         }
     }
 
+    /// Its name, unless a generator decides part of it.
+    pub fn known_name(&self) -> Option<&str> {
+        Some(self.name.as_str()).filter(|name| !name.contains(UNKNOWN))
+    }
+
     pub fn of(application: &Value) -> Self {
         Self::new(
             &application["metadata"],
@@ -111,6 +116,12 @@ impl Entry {
 
     pub fn names_one(&self) -> bool {
         !self.pattern.glob().glob().contains(['*', '?', '[', ']'])
+    }
+
+    /// The one name that its pattern can match, if it is plain text.
+    pub fn only_name(&self) -> Option<&str> {
+        Some(self.pattern.glob().glob())
+            .filter(|text| self.names_one() && !text.contains(['{', '\\']))
     }
 
     /// argocd-image-updater's score, of which the highest wins.

@@ -1,7 +1,7 @@
 //! Which entries of which ImageUpdaters apply to an Application, and what is left of them after.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use digestpin_plugin::problem::{Problem, Problems};
 use serde_json::Value;
@@ -21,6 +21,8 @@ pub fn owner(application: &Value) -> Option<&str> {
 
 pub struct Updaters {
     entries: Vec<Entry>,
+    /// Indices into `entries`, by [`Entry::only_name`].
+    by_name: HashMap<Option<String>, Vec<usize>>,
     /// The Applications in the input, by the ApplicationSet that generated them.
     generated: HashMap<String, Vec<Identity>>,
 }
@@ -42,7 +44,38 @@ impl Updaters {
                     .push(Identity::of(&object.data));
             }
         }
-        problems.or(Self { entries, generated })
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (index, entry) in entries.iter().enumerate() {
+            by_name
+                .entry(entry.only_name().map(String::from))
+                .or_default()
+                .push(index);
+        }
+        problems.or(Self {
+            entries,
+            by_name,
+            generated,
+        })
+    }
+
+    /// The entries that may select one of `identities`, in order. Many users have one for each Application.
+    fn candidates(&self, identities: &[Identity], has_annotations: bool) -> BTreeSet<usize> {
+        let names: Option<Vec<&str>> = identities.iter().map(Identity::known_name).collect();
+        let mut found: BTreeSet<usize> = match names {
+            Some(names) => {
+                let keys = names
+                    .into_iter()
+                    .map(|name| Some(name.to_owned()))
+                    .chain([None]);
+                keys.filter_map(|key| self.by_name.get(&key))
+                    .flatten()
+                    .copied()
+                    .collect()
+            }
+            None => (0..self.entries.len()).collect(),
+        };
+        found.retain(|&index| has_annotations || !self.entries[index].uses_annotations());
+        found
     }
 
     /// The Applications that an object stands for.
@@ -76,11 +109,9 @@ impl Updaters {
         has_annotations: bool,
     ) -> Result<Vec<&Entry>, Problem> {
         let mut chosen = Vec::new();
-        for entries in self.entries.chunk_by(|a, b| a.object == b.object) {
-            let mut ranked: Vec<_> = entries
-                .iter()
-                .filter(|it| has_annotations || !it.uses_annotations())
-                .collect();
+        let candidates = self.candidates(identities, has_annotations);
+        let mut entries = Vec::from_iter(candidates.into_iter().map(|index| &self.entries[index]));
+        for ranked in entries.chunk_by_mut(|a, b| a.object == b.object) {
             ranked.sort_by_key(|entry| Reverse(entry.specificity()));
             let best = |it| {
                 ranked
@@ -115,11 +146,8 @@ impl Updaters {
 
     /// Notes what became of an object, for [`retire`](Self::retire).
     pub fn record(&mut self, identities: &[Identity], has_annotations: bool, is_migrated: bool) {
-        for entry in self
-            .entries
-            .iter_mut()
-            .filter(|it| has_annotations || !it.uses_annotations())
-        {
+        for index in self.candidates(identities, has_annotations) {
+            let entry = &mut self.entries[index];
             let mut verdicts = identities.iter().map(|it| entry.selects(it));
             if is_migrated {
                 entry.has_migrated |= verdicts.any(|it| it.unwrap_or(entry.uses_annotations()));
