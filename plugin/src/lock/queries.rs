@@ -116,9 +116,10 @@ impl Lock {
     /// The entries that the Application uses now, as against those of previews and older commits.
     /// Only a watcher can tell them apart.
     pub fn in_use(&self) -> impl Iterator<Item = &Entry> {
-        let is_used =
-            |entry: &&Entry| !self.watched || self.adopted().any(|render| render.asks(&entry.id));
-        self.images.iter().filter(is_used)
+        let asked: BTreeSet<&QuestionId> = self.adopted().flat_map(Render::questions).collect();
+        self.images
+            .iter()
+            .filter(move |entry| !self.watched || asked.contains(&entry.id))
     }
 
     /// The successful render of `source` at `revision`.

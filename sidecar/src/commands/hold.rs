@@ -1,5 +1,7 @@
 //! `hold` and `release`.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail, ensure};
 use digestpin_plugin::image::{Name, Reference};
 use digestpin_plugin::lock::{Cause, Hold, Lock, Pinned, Render, Update};
@@ -107,25 +109,23 @@ pub async fn release(args: ReleaseArgs) -> Result<()> {
                 others.for_each(|name| add(lock, Some(name.clone()), &whole.reason));
             }
             // Images that move together are released together.
-            let is_companion = |name: &Name| {
-                before.in_use().any(|entry| {
-                    entry.question.names().any(is_named)
-                        && entry.question.names().any(|it| it == name)
-                })
+            let named = || {
+                before
+                    .in_use()
+                    .filter(|entry| entry.question.names().any(is_named))
             };
+            let companions: HashSet<&Name> =
+                named().flat_map(|entry| entry.question.names()).collect();
             lock.holds.retain(|hold| {
                 hold.image
                     .as_ref()
-                    .is_some_and(|name| !is_named(name) && !is_companion(name))
+                    .is_some_and(|name| !is_named(name) && !companions.contains(name))
             });
-            for entry in lock
-                .images
-                .iter_mut()
-                .filter(|entry| before.in_use().any(|used| used.id == entry.id))
-            {
-                entry.renew |= args.renew
-                    && entry.question.strategy == Strategy::Keep
-                    && entry.question.names().any(is_named);
+            let kept =
+                named().filter(|entry| args.renew && entry.question.strategy == Strategy::Keep);
+            let renewed: HashSet<&QuestionId> = kept.map(|entry| &entry.id).collect();
+            for entry in &mut lock.images {
+                entry.renew |= renewed.contains(&entry.id);
             }
             if *lock == before {
                 return "not held";

@@ -1,5 +1,7 @@
 //! The lock's status, and the Events that mark its changes.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::{Facts, Plan};
@@ -50,10 +52,11 @@ pub fn report(plan: &mut Plan, facts: Facts, state: State, message: String) {
             _ => None,
         });
     }
+    let in_use: BTreeSet<_> = spec.in_use().map(|entry| &entry.id).collect();
     status
         .findings
-        .retain(|finding| spec.in_use().any(|entry| entry.id == finding.id));
-    status.images = spec.in_use().count();
+        .retain(|finding| in_use.contains(&finding.id));
+    status.images = in_use.len();
     status.held = spec
         .in_use()
         .filter(|entry| spec.hold_on(&entry.question).is_some())
