@@ -9,8 +9,9 @@ use digestpin_plugin::problem::{Problem, Problems};
 use digestpin_plugin::registry::{self, Session};
 use digestpin_plugin::render::Context;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
-use crate::cluster::KubernetesStore;
+use crate::cluster::{KubernetesStore, Place};
 
 pub const STORE: &str = "DIGESTPIN_STORE";
 
@@ -28,47 +29,10 @@ impl Engine {
         }
     }
 
-    pub async fn generate(
-        &self,
-        context: &Context,
-        renderer: &dyn Renderer,
-        session: Session,
-    ) -> Result<Output, Problems> {
-        let (source, mut store) = self.open(context, renderer, session).await?;
-        source.job().run(Some(store.as_mut())).await
-    }
-
-    pub async fn explain(&self, context: &Context) -> Result<Explanation, Problems> {
-        let session = self.registries.session(None);
-        let (source, mut store) = self.open(context, &Uncached, session).await?;
-        source.job().explain(Some(store.as_mut())).await
-    }
-
-    async fn open<'a>(
-        &self,
-        context: &'a Context,
-        renderer: &'a dyn Renderer,
-        session: Session,
-    ) -> Result<(Source<'a>, Box<dyn Store + 'a>), Problems> {
-        let mut store = self.store(context).await?;
-        let mut project = project(&context.env).map(str::to_owned);
-        if project.as_deref() == Some("") {
-            // Argo CD before 3.0 sends no project, but the live Application has one.
-            project = Some(
-                store
-                    .load()
-                    .await?
-                    .map(|(_, situation)| situation.project)
-                    .unwrap_or_default(),
-            );
-        }
-        let registries = session.project(project.as_deref());
-        Ok((Source::open(context, renderer, registries)?, store))
-    }
-
-    async fn store<'a>(&self, context: &'a Context) -> Result<Box<dyn Store + 'a>, Problem> {
+    /// Finds the locks of the render that Argo CD describes in `env`.
+    pub async fn locks(&self, env: &BTreeMap<String, String>) -> Result<Locks, Problem> {
         if !keeps_locks_in_cluster()? {
-            return Ok(Box::new(FileStore::for_source(context)?));
+            return Ok(Locks::InFiles);
         }
         let client = self
             .cluster
@@ -81,7 +45,73 @@ impl Engine {
                 "mount a service account token, or set `KUBECONFIG`",
             )
         })?;
-        Ok(Box::new(KubernetesStore::new(client, context)))
+        let instance = env.get("ARGOCD_APP_NAME").map_or("", String::as_str);
+        let place = Place::read(client, instance).await;
+        Ok(place.map_or(Locks::None, |place| Locks::InCluster(place.into())))
+    }
+}
+
+pub enum Locks {
+    InFiles,
+    InCluster(Box<Place>),
+    /// The render names no possible Application.
+    None,
+}
+
+/// A source with its lock, ready to be rendered.
+pub struct Run<'a> {
+    source: Source<'a>,
+    store: Option<Box<dyn Store + 'a>>,
+}
+
+impl<'a> Run<'a> {
+    pub async fn open(
+        context: &'a Context,
+        renderer: &'a dyn Renderer,
+        session: Session,
+        locks: Locks,
+    ) -> Result<Self, Problems> {
+        let mut store: Option<Box<dyn Store>> = match locks {
+            Locks::InFiles => Some(Box::new(FileStore::for_source(context)?)),
+            Locks::InCluster(place) => Some(Box::new(KubernetesStore::new(*place, context))),
+            Locks::None => None,
+        };
+        let mut project = project(&context.env).map(str::to_owned);
+        // Argo CD before 3.0 sends no project, but the live Application has one.
+        if let (Some(""), Some(store)) = (project.as_deref(), &mut store)
+            && let Some((_, situation)) = store.load().await?
+        {
+            project = Some(situation.project);
+        }
+        let source = Source::open(context, renderer, session.project(project.as_deref()))?;
+        Ok(Self { source, store })
+    }
+
+    /// For a command, which keeps nothing between renders.
+    pub async fn once(context: &'a Context, deadline: Option<Instant>) -> Result<Self, Problems> {
+        let engine = Engine::from_env();
+        let locks = engine.locks(&context.env).await?;
+        Self::open(
+            context,
+            &Uncached,
+            engine.registries.session(deadline),
+            locks,
+        )
+        .await
+    }
+
+    pub async fn generate(mut self) -> Result<Output, Problems> {
+        self.source
+            .job()
+            .run(self.store.as_deref_mut().map(|store| store as _))
+            .await
+    }
+
+    pub async fn explain(mut self) -> Result<Explanation, Problems> {
+        self.source
+            .job()
+            .explain(self.store.as_deref_mut().map(|store| store as _))
+            .await
     }
 }
 

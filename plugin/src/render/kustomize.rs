@@ -52,6 +52,8 @@ pub async fn render(render: &Render<'_>) -> Result<String, Problems> {
         .build_variables()
         .map(|(name, value)| (name.into(), value.into()));
     kustomize.sandbox.env.extend(variables);
+    // By default it spends a tenth of its short life collecting garbage.
+    kustomize.sandbox.env.push(("GOGC".into(), "200".into()));
     kustomize.sandbox.run.extend(locate(Path::new("git")));
     let _guard = with_helm
         .then(|| guard_helm(render, &mut kustomize, &mut build))

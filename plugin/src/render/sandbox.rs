@@ -58,8 +58,6 @@ impl Sandbox {
             env: vec![
                 ("HOME".into(), scratch.into()),
                 ("TMPDIR".into(), scratch.into()),
-                // Both renderers are short-lived Go programs that spend a tenth of their time collecting garbage.
-                ("GOGC".into(), "200".into()),
                 ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
                 ("GIT_TERMINAL_PROMPT".into(), "0".into()),
             ],

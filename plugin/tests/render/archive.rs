@@ -96,7 +96,7 @@ fn what_leads_outside_or_is_no_file_is_refused() {
 }
 
 #[test]
-fn the_digest_follows_names_content_and_links_but_not_git() {
+fn the_checksum_follows_names_content_and_links_but_not_git() {
     let digest = |entries: &[Entry]| {
         unpack(
             &tgz(entries)[..],
@@ -153,4 +153,44 @@ fn no_truncated_archive_passes_for_a_smaller_one() {
             "{length} bytes"
         );
     }
+}
+
+#[test]
+fn files_of_any_size_arrive_whole_and_the_last_of_one_name_wins() {
+    let sizes = [0, 1, (128 << 10) - 1, 128 << 10, (1 << 20) + 1];
+    let text =
+        |size: usize| String::from_iter((0..size).map(|at| char::from(b'a' + (at % 23) as u8)));
+    let files = Vec::from_iter((0..20).map(|at| (format!("{}/{at}", at % 3), text(sizes[at % 5]))));
+    let earlier = "x".repeat(200_000);
+    let replaced = files
+        .iter()
+        .map(|(name, _)| (Regular, name.as_str(), earlier.as_str()));
+    let kept = files
+        .iter()
+        .map(|(name, text)| (Regular, name.as_str(), text.as_str()));
+    let dir = unpacked(
+        &tgz(&Vec::from_iter(replaced.chain(kept))),
+        &Limits::default(),
+    )
+    .unwrap();
+    for (name, text) in &files {
+        assert!(
+            fs::read_to_string(dir.path().join("root").join(name)).unwrap() == *text,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_written_fails_the_whole() {
+    let archive = tgz(&[
+        (Directory, "taken", ""),
+        (Regular, "taken", "text"),
+        (Regular, "other", "text"),
+    ]);
+    let message = unpacked(&archive, &Limits::default()).unwrap_err();
+    assert!(
+        message.contains("cannot unpack it: Is a directory"),
+        "{message}"
+    );
 }

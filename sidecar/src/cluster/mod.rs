@@ -45,7 +45,7 @@ pub use application_set::ApplicationSet;
 pub use connection::{Connection, failure};
 pub use image_lock::{Finding, ImageLock, LockStatus, State, Trouble, TroubleKind};
 pub use selection::Selection;
-pub use store::KubernetesStore;
+pub use store::{KubernetesStore, Place};
 pub use subject::Subject;
 
 /// The objects of the client's own namespace, or of all.

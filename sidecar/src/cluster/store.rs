@@ -11,26 +11,47 @@ use super::{Application, ImageLock, State, situation, write_lock};
 /// More would not fit into etcd with their history.
 const MOST_IMAGES: usize = 1_000;
 
-pub struct KubernetesStore<'a> {
-    context: &'a Context,
+/// Where the Application that a render names would be, with its lock.
+pub struct Place {
     name: String,
     applications: Api<Application>,
     locks: Api<ImageLock>,
-    loaded: ImageLock,
+    /// A read that nobody has used yet.
+    read: Option<Objects>,
 }
 
-impl<'a> KubernetesStore<'a> {
-    pub fn new(client: &Client, context: &'a Context) -> Self {
-        let instance = context.var("ARGOCD_APP_NAME");
+type Objects = (
+    kube::Result<Option<Application>>,
+    kube::Result<Option<ImageLock>>,
+);
+
+impl Place {
+    /// Makes the first read, which needs no files and so can go beside their arrival.
+    pub async fn read(client: &Client, instance: &str) -> Option<Self> {
+        // The name becomes part of a URL, and a refused `app create` can bring any.
+        if !super::is_object_name(&instance.replacen('_', ".", 1)) {
+            return None;
+        }
         let (namespace, name) = instance
             .split_once('_')
             .unwrap_or((client.default_namespace(), instance));
-        Self {
-            context,
+        let mut place = Self {
             name: name.into(),
             applications: Api::namespaced(client.clone(), namespace),
             locks: Api::namespaced(client.clone(), namespace),
-            loaded: ImageLock::default(),
+            read: None,
+        };
+        place.read = Some(place.objects().await);
+        Some(place)
+    }
+
+    async fn objects(&mut self) -> Objects {
+        match self.read.take() {
+            Some(objects) => objects,
+            None => tokio::join!(
+                self.applications.get_opt(&self.name),
+                self.locks.get_opt(&self.name)
+            ),
         }
     }
 
@@ -53,24 +74,33 @@ impl<'a> KubernetesStore<'a> {
     }
 }
 
+pub struct KubernetesStore<'a> {
+    context: &'a Context,
+    place: Place,
+    loaded: ImageLock,
+}
+
+impl<'a> KubernetesStore<'a> {
+    pub fn new(place: Place, context: &'a Context) -> Self {
+        Self {
+            context,
+            place,
+            loaded: ImageLock::default(),
+        }
+    }
+}
+
 #[async_trait]
 impl Store for KubernetesStore<'_> {
     async fn load(&mut self) -> Result<Option<(Lock, Situation)>, Problem> {
-        // The name becomes part of a URL, and a refused `app create` can bring any.
-        if !super::is_object_name(&self.context.var("ARGOCD_APP_NAME").replacen('_', ".", 1)) {
-            return Ok(None);
-        }
-        let (app, lock) = tokio::join!(
-            self.applications.get_opt(&self.name),
-            self.locks.get_opt(&self.name)
-        );
-        let app = app.map_err(|error| self.problem("read its Application", &error))?;
+        let (app, lock) = self.place.objects().await;
+        let app = app.map_err(|error| self.place.problem("read its Application", &error))?;
         let Some((situation, app)) =
             app.and_then(|app| Some((situation::of_render(self.context, &app)?, app)))
         else {
             return Ok(None);
         };
-        let lock = lock.map_err(|error| self.problem("read it", &error))?;
+        let lock = lock.map_err(|error| self.place.problem("read it", &error))?;
         self.loaded = lock.unwrap_or_else(|| ImageLock::for_application(&app.metadata));
         let is_updating =
             self.loaded.spec.update.is_some() && self.loaded.status.state != State::AwaitingSync;
@@ -91,13 +121,13 @@ impl Store for KubernetesStore<'_> {
         {
             let cause = format!("a lock holds at most {MOST_IMAGES} distinct images of one render");
             return Err(Problem::new(
-                format!("ImageLock/{}", self.name),
+                format!("ImageLock/{}", self.place.name),
                 cause,
                 "split the Application",
             ));
         }
         self.loaded.spec = lock;
-        let written = write_lock(&self.locks, &self.loaded).await;
-        written.map_err(|error| self.problem("write it", &error))
+        let written = write_lock(&self.place.locks, &self.loaded).await;
+        written.map_err(|error| self.place.problem("write it", &error))
     }
 }

@@ -5,7 +5,7 @@ use digestpin_plugin::pipeline::{Explained, Explanation};
 use digestpin_plugin::render::Context;
 use digestpin_plugin::resolve::some_of;
 
-use crate::engine::{Engine, argocd_env};
+use crate::engine::{Run, argocd_env};
 use crate::terminal::{self, Format, GOOD, NOTABLE, STRONG};
 
 /// Show for each image where it is, its rule, the tags refused and why, and the winner
@@ -25,7 +25,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let context = Context::discover(&args.dir, argocd_env())?;
-    let explanation = Engine::from_env().explain(&context).await?;
+    let explanation = Run::once(&context, None).await?.explain().await?;
     terminal::report(args.output, &explanation, text)?;
     Ok(explanation.problems.or(())?)
 }

@@ -1,11 +1,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use digestpin_plugin::pipeline::Uncached;
 use digestpin_plugin::render::Context;
 use tokio::time::Instant;
 
-use crate::engine::{Engine, argocd_env};
+use crate::engine::{Run, argocd_env};
 use crate::terminal;
 
 /// Argo CD kills a plugin after 60 s by default and does not tell it. Registries get less, so that
@@ -31,10 +30,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let deadline = context
         .under_argocd()
         .then(|| Instant::now() + REGISTRY_TIME);
-    let engine = Engine::from_env();
-    let output = engine
-        .generate(&context, &Uncached, engine.registries.session(deadline))
-        .await?;
+    let output = Run::once(&context, deadline).await?.generate().await?;
     output.warnings.iter().for_each(terminal::warning);
     Ok(terminal::print(output.text)?)
 }

@@ -28,8 +28,8 @@ impl Cache {
         }
     }
 
-    /// The renderer for an upload whose files have the digest `content`.
-    pub fn for_upload<'a>(&'a self, content: &'a Digest) -> impl Renderer + 'a {
+    /// The renderer for an upload whose files have the checksum `content`.
+    pub fn for_upload(&self, content: u64) -> impl Renderer {
         Cached {
             cache: self,
             content,
@@ -50,7 +50,7 @@ impl Cache {
 
 struct Cached<'a> {
     cache: &'a Cache,
-    content: &'a Digest,
+    content: u64,
 }
 
 #[async_trait]

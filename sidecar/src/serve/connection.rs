@@ -15,6 +15,9 @@ use tokio_util::codec::{Decoder, FramedRead};
 use tokio_util::io::StreamReader;
 use tonic::transport::server::Connected;
 
+/// As much as the repo-server writes at a time.
+const READ_BYTES: usize = 32 << 10;
+
 // From RFC 9113 and RFC 7541.
 const PREFACE_BYTES: usize = 24;
 const FRAME_HEADER_BYTES: usize = 9;
@@ -32,7 +35,7 @@ pub struct Connection {
 impl Connection {
     pub fn new(stream: UnixStream) -> Self {
         let (read, write) = stream.into_split();
-        let frames = FramedRead::new(read, Frames { has_begun: false });
+        let frames = FramedRead::with_capacity(read, Frames { has_begun: false }, READ_BYTES);
         Self {
             read: StreamReader::new(frames),
             write,

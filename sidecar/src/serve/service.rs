@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::extract::Request as HttpRequest;
 use axum::routing::{MethodRouter, post};
-use digestpin_plugin::operator::Config;
+use digestpin_plugin::pipeline::Output;
 use digestpin_plugin::problem::{Problem, Problems};
 use digestpin_plugin::settings::{Key, Values};
 use tokio::sync::Semaphore;
@@ -18,8 +18,8 @@ use tonic_prost::ProstCodec;
 
 use super::cache::Cache;
 use super::protocol::{Announcement, AnnouncementResponse, ManifestResponse, SERVICE};
-use super::upload::{self, Stream, Upload};
-use crate::engine::Engine;
+use super::upload::{self, Head, Stream};
+use crate::engine::{Engine, Run};
 
 /// Calls mostly wait for registries, so more are unpacked than can render at once.
 const CALLS_PER_RENDER: usize = 8;
@@ -109,24 +109,17 @@ impl Service {
         let _admission = self.admissions.acquire().await;
         let start = Instant::now();
         *stage = "receiving the repository";
-        let (config, upload) = self.receive(stream).await?;
-
-        *stage = "rendering and pinning";
-        // Registries get less, so that there is time to fall back on the last pins.
-        let for_registries = deadline - deadline.saturating_duration_since(Instant::now()) / 4;
-        let (context, renderer) = (&upload.context, self.cache.for_upload(&upload.content));
-        let session = self
-            .engine
-            .registries
-            .session_under(Ok(config), Some(for_registries));
-        let generated = self.engine.generate(context, &renderer, session).await;
+        let head = upload::head(stream)
+            .await
+            .inspect_err(|problem| tracing::warn!("{problem}"))?;
+        let output = self.run(stream, &head, deadline, stage).await;
 
         let (application, revision) = (
-            context.var("ARGOCD_APP_NAME"),
-            context.var("ARGOCD_APP_REVISION"),
+            head.env.get("ARGOCD_APP_NAME"),
+            head.env.get("ARGOCD_APP_REVISION"),
         );
-        let output = generated
-            .inspect_err(|problems| tracing::warn!(application, revision, "{problems}"))?;
+        let output =
+            output.inspect_err(|problems| tracing::warn!(application, revision, "{problems}"))?;
         for warning in &output.warnings {
             tracing::warn!(application, revision, "{warning}");
         }
@@ -139,6 +132,31 @@ impl Service {
         Ok(output.text.to_string())
     }
 
+    async fn run(
+        &self,
+        stream: &mut Stream,
+        head: &Head,
+        deadline: Instant,
+        stage: &mut &str,
+    ) -> Result<Output, Problems> {
+        let registries = &self.engine.registries;
+        let config = registries.config()?;
+        let (upload, locks) = tokio::try_join!(
+            upload::receive(stream, head, &self.workspace, config.limits),
+            self.engine.locks(&head.env),
+        )?;
+
+        *stage = "rendering and pinning";
+        // Registries get less, so that there is time to fall back on the last pins.
+        let for_registries = deadline - deadline.saturating_duration_since(Instant::now()) / 4;
+        let session = registries.session_under(Ok(config), Some(for_registries));
+        let renderer = self.cache.for_upload(upload.content);
+        Run::open(&upload.context, &renderer, session, locks)
+            .await?
+            .generate()
+            .await
+    }
+
     /// The fields of the web interface's form: the general settings, and those of each rule.
     async fn announce(
         self: Arc<Self>,
@@ -146,12 +164,10 @@ impl Service {
     ) -> Result<AnnouncementResponse, Status> {
         let _admission = self.admissions.acquire().await;
         let mut stream = request.into_inner();
-        let upload = self.receive(&mut stream).await;
+        let values = self.settings(&mut stream).await;
         upload::drain(&mut stream).await;
         // A failure here would hide the form, and the render reports it anyway.
-        let values = upload
-            .map(|(_, upload)| Values::gather(&upload.context))
-            .unwrap_or_default();
+        let values = values.unwrap_or_default();
         let announcements = Key::all(&values.aliases()).into_iter().map(|key| {
             let announced = key.announcement();
             Announcement {
@@ -165,15 +181,13 @@ impl Service {
         })
     }
 
-    async fn receive(&self, stream: &mut Stream) -> Result<(Arc<Config>, Upload), Problems> {
-        let receiving = async {
-            let config = self.engine.registries.config()?;
-            let upload = upload::receive(stream, &self.workspace, config.limits).await?;
-            Ok((config, upload))
-        };
-        receiving
-            .await
-            .inspect_err(|problems| tracing::warn!("{problems}"))
+    async fn settings(&self, stream: &mut Stream) -> Result<Values, Problems> {
+        let (head, limits) = (
+            upload::head(stream).await?,
+            self.engine.registries.config()?.limits,
+        );
+        let upload = upload::receive(stream, &head, &self.workspace, limits).await?;
+        Ok(Values::gather(&upload.context))
     }
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path};
 
-use digestpin_plugin::image::Digest;
 use digestpin_plugin::limits::Limits;
 use digestpin_plugin::problem::Problem;
 use digestpin_plugin::render::{Context, archive};
@@ -28,7 +27,7 @@ pub type Stream = Streaming<AppStreamRequest>;
 pub struct Upload {
     pub context: Context,
     /// Equal for equal files, unlike the archive's checksum.
-    pub content: Digest,
+    pub content: u64,
     dir: Option<TempDir>,
 }
 
@@ -40,14 +39,32 @@ impl Drop for Upload {
     }
 }
 
+/// What comes before the archive.
+pub struct Head {
+    pub env: BTreeMap<String, String>,
+    metadata: Metadata,
+}
+
+pub async fn head(stream: &mut Stream) -> Result<Head, Problem> {
+    let Some(Part::Metadata(mut metadata)) = next(stream).await? else {
+        return Err(broken("it does not start with its metadata"));
+    };
+    let mut env: BTreeMap<_, _> = metadata
+        .env
+        .drain(..)
+        .map(|it| (it.name, it.value))
+        .collect();
+    // With no name a call would pass for a laptop, which may use every credential.
+    env.entry("ARGOCD_APP_NAME".into()).or_default();
+    Ok(Head { env, metadata })
+}
+
 pub async fn receive(
     stream: &mut Stream,
+    head: &Head,
     workspace: &Path,
     limits: Limits,
 ) -> Result<Upload, Problem> {
-    let Some(Part::Metadata(metadata)) = next(stream).await? else {
-        return Err(broken("it does not start with its metadata"));
-    };
     let (batches, receiver) = mpsc::channel(2);
     let reader = SyncIoBridge::new(StreamReader::new(ReceiverStream::new(receiver)));
     let parent = workspace.to_owned();
@@ -62,11 +79,11 @@ pub async fn receive(
         })?;
         Ok((archive::unpack(reader, dir.path(), &limits, PLACE)?, dir))
     });
-    forward(stream, &metadata, batches).await?;
+    forward(stream, &head.metadata, batches).await?;
     let unpacked: Result<_, Problem> = unpacking.await.map_err(broken)?;
     let (content, dir) = unpacked?;
     Ok(Upload {
-        context: context(metadata, dir.path(), workspace)?,
+        context: context(head, dir.path(), workspace)?,
         content,
         dir: Some(dir),
     })
@@ -83,7 +100,8 @@ async fn forward(
     batches: mpsc::Sender<io::Result<Bytes>>,
 ) -> Result<(), Problem> {
     let mut checksum = digest::Context::new(&digest::SHA256);
-    let (mut batch, mut left) = (Vec::new(), metadata.size);
+    let new_batch = || Vec::with_capacity(BATCH_BYTES + (1 << 10));
+    let (mut batch, mut left) = (new_batch(), metadata.size);
     let mut has_ended = false;
     while !has_ended {
         match next(stream).await? {
@@ -98,7 +116,9 @@ async fn forward(
                 return Err(broken("it is longer than announced"));
             }
             // If the unpacker has stopped, it has either all that it needs or a reason of its own.
-            let _ = batches.send(Ok(std::mem::take(&mut batch).into())).await;
+            let _ = batches
+                .send(Ok(std::mem::replace(&mut batch, new_batch()).into()))
+                .await;
         }
     }
     if hex::encode(checksum.finish()) != metadata.checksum {
@@ -107,8 +127,8 @@ async fn forward(
     Ok(())
 }
 
-fn context(metadata: Metadata, root: &Path, workspace: &Path) -> Result<Context, Problem> {
-    let path = Path::new(&metadata.app_rel_path);
+fn context(head: &Head, root: &Path, workspace: &Path) -> Result<Context, Problem> {
+    let path = Path::new(&head.metadata.app_rel_path);
     let descends = path
         .components()
         .all(|it| matches!(it, Component::Normal(_) | Component::CurDir));
@@ -125,17 +145,10 @@ fn context(metadata: Metadata, root: &Path, workspace: &Path) -> Result<Context,
                 "check the source's path, and the repo-server's `--plugin-tar-exclude`",
             )
         })?;
-    let mut env: BTreeMap<_, _> = metadata
-        .env
-        .into_iter()
-        .map(|it| (it.name, it.value))
-        .collect();
-    // With no name a call would pass for a laptop, which may use every credential.
-    env.entry("ARGOCD_APP_NAME".into()).or_default();
     Ok(Context {
         root: root.to_owned(),
         dir,
-        env,
+        env: head.env.clone(),
         workspace: Some(workspace.to_owned()),
     })
 }

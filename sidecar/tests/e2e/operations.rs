@@ -1,5 +1,6 @@
 //! The commands of a working day, and of a bad night.
 
+use digestpin_testkit::faulty::{Reply, Server};
 use digestpin_testkit::lab::Outcome;
 use digestpin_testkit::process::run;
 use digestpin_testkit::wait::wait_until;
@@ -294,4 +295,18 @@ fn holds_go_by_label_and_image_and_call_off_what_awaits_a_sync() {
         5,
         "awaiting-sync",
     );
+}
+
+#[test]
+fn commands_go_through_a_proxy_unless_the_cluster_is_exempt() {
+    let proxy = Server::start(|_| Reply::new(502, ""));
+    let status = |exempt: &str| {
+        let mut command = lab().digestpin();
+        command.envs([("HTTPS_PROXY", proxy.url().as_str()), ("NO_PROXY", exempt)]);
+        command.arg("status").output().unwrap().status.success()
+    };
+    assert!(status("example.com,127.0.0.1"));
+    assert_eq!(proxy.count("CONNECT"), 0);
+    assert!(!status("example.com"));
+    assert_eq!(proxy.count("CONNECT"), 1);
 }

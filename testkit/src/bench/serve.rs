@@ -70,7 +70,7 @@ pub fn run(digestpin: &Path) -> Result<()> {
         repository(&lab, "large", 5_000)?,
     );
     let alone = race("The chart alone", &small, false, 21, &stopwatch)?;
-    let whole = race("Plus 5,000 files (22 MB)", &large, false, 9, &stopwatch)?;
+    let whole = race("Plus 5,000 files (22 MB)", &large, false, 15, &stopwatch)?;
     let narrowed = race("The same, narrowed", &large, true, 21, &stopwatch)?;
 
     report::table("serve: memory", &["Server", "Peak, one refresh at a time"]);

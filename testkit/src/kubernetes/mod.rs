@@ -59,6 +59,7 @@ impl Cluster {
         let etcd = Service::new(&scratch, "etcd", etcd, etcd_port.probe());
 
         scratch.write("tls.crt", &tls.certificate);
+        scratch.write("ca.crt", &tls.ca);
         scratch.write("tls.key", &tls.key);
         scratch.write("tokens", format!("{token},admin,admin,system:masters\n"));
         let mut server = go_command(&scratch, Tool::KUBE_APISERVER);
@@ -71,6 +72,8 @@ impl Cluster {
             "--service-cluster-ip-range=10.96.0.0/16",
             "--tls-cert-file=tls.crt",
             "--tls-private-key-file=tls.key",
+            // As every real one does, it asks clients for a certificate, which changes the handshake.
+            "--client-ca-file=ca.crt",
             "--token-auth-file=tokens",
             "--authorization-mode=RBAC",
             "--service-account-issuer=lab",

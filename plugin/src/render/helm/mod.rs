@@ -33,7 +33,9 @@ pub async fn render(render: &Render<'_>) -> Result<String, Problems> {
     problems.take(values::add(render, &options, &chart, &scratch, &mut args).await);
     problems.or(())?;
 
-    let helm = Program::new(render, &scratch, "helm", &render.policy.helm)?;
+    let mut helm = Program::new(render, &scratch, "helm", &render.policy.helm)?;
+    // Helm then starts without collecting any garbage, and a large chart takes a third more memory.
+    helm.sandbox.env.push(("GOGC".into(), "400".into()));
     // As in Argo CD, what is in `charts/` is used as long as Helm misses nothing.
     if !dependencies::surely_missing(&chart) {
         match helm.run(&chart.dir, &args).await {

@@ -1,33 +1,48 @@
 //! Unpacks a repository or a chart that someone else made.
 
-use std::collections::HashSet;
+mod writers;
+
 use std::fs;
-use std::io::{self, Read, Write};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::io::{self, BufRead, Read};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use flate2::read::GzDecoder;
-use ring::digest;
+use flate2::bufread::GzDecoder;
+use foldhash::quality::FixedState;
 use tar::EntryType;
 
+use self::writers::Writers;
 use super::context::normalize;
-use crate::image::Digest;
 use crate::limits::Limits;
 use crate::problem::Problem;
 
 /// Room for an entry's headers and padding, which count against no other limit.
 const HEADER_BYTES: u64 = 64 << 10;
+const PART_BYTES: usize = 128 << 10;
 
 /// Writes the gzipped tar `source` into the empty directory `root`, as it arrives.
 ///
-/// Returns a digest of what it wrote, which times and compression do not change. Modes are dropped,
+/// Returns a checksum of what it wrote, which times and compression do not change. Modes are dropped,
 /// as by Argo CD's own server, and so is `.git`. `place` names the archive in messages.
 pub fn unpack(
-    source: impl Read,
+    source: impl BufRead,
     root: &Path,
     limits: &Limits,
     place: &str,
-) -> Result<Digest, Problem> {
+) -> Result<u64, Problem> {
+    std::thread::scope(|scope| {
+        read_entries(source, Writers::start(scope, root), root, limits, place)
+    })
+}
+
+fn read_entries(
+    source: impl BufRead,
+    writers: io::Result<Writers>,
+    root: &Path,
+    limits: &Limits,
+    place: &str,
+) -> Result<u64, Problem> {
     let broken = |error: io::Error| {
         let remedy =
             "check that the archive is whole, and that `TMPDIR`, or `/tmp`, has room for it";
@@ -44,11 +59,14 @@ pub fn unpack(
         Problem::new(place, cause, remedy)
     };
 
+    let mut writers = writers.map_err(broken)?;
+    let inflated = io::BufReader::with_capacity(PART_BYTES, GzDecoder::new(source));
     let allowance = std::cell::Cell::new(HEADER_BYTES);
-    let mut archive = tar::Archive::new(Metered(GzDecoder::new(source), &allowance));
-    let mut content = digest::Context::new(&digest::SHA256);
-    let mut buffer = vec![0; 64 << 10];
-    let (mut bytes, mut dirs, mut links) = (0u64, HashSet::new(), Vec::new());
+    let mut archive = tar::Archive::new(Metered(inflated, &allowance));
+    let mut content = FixedState::default().build_hasher();
+
+    let (mut bytes, mut links) = (0u64, Vec::new());
+
     for (index, entry) in archive.entries().map_err(broken)?.enumerate() {
         let mut entry = entry.map_err(broken)?;
         bytes = bytes.saturating_add(entry.size());
@@ -73,30 +91,17 @@ pub fn unpack(
             continue;
         }
         let (kind, size) = (entry.header().entry_type(), entry.size());
-        content
-            .update(format!("{name:?} {kind:?} {size} {:?}\n", entry.link_name_bytes()).as_bytes());
-        let dir = if kind.is_dir() {
-            &name
-        } else {
-            name.parent().unwrap_or(&name)
-        };
-        if dirs.insert(dir.to_owned()) {
-            fs::create_dir_all(root.join(dir)).map_err(broken)?;
-        }
+        (&name, kind.as_byte(), size, entry.link_name_bytes()).hash(&mut content);
+        let parent = name.parent().filter(|_| !kind.is_dir()).unwrap_or(&name);
+        let writer = writers.of_directory(parent).map_err(broken)?;
         match kind {
             EntryType::Directory | EntryType::XGlobalHeader => {}
             EntryType::Regular => {
-                let mut file = fs::File::create(root.join(&name)).map_err(broken)?;
-                let mut left = size;
-                while left > 0 {
-                    let part = left.min(buffer.len() as u64);
-                    let part = &mut buffer[..part as usize];
-                    entry
-                        .read_exact(part)
-                        .and_then(|()| file.write_all(part))
-                        .map_err(broken)?;
-                    content.update(part);
-                    left -= part.len() as u64;
+                for offset in (0..size.max(1)).step_by(PART_BYTES) {
+                    let mut part = vec![0; (size - offset).min(PART_BYTES as u64) as usize];
+                    entry.read_exact(&mut part).map_err(broken)?;
+                    content.write(&part);
+                    writer.write(root.join(&name), offset, part);
                 }
             }
             EntryType::Symlink => {
@@ -114,6 +119,7 @@ pub fn unpack(
     }
     // Reading to the end makes gzip check its own checksum.
     io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(broken)?;
+    writers.finish().map_err(broken)?;
 
     // Links are made last and in real directories, so nothing is ever written through one.
     for (name, target) in &links {
@@ -124,7 +130,7 @@ pub fn unpack(
         .find(|(name, _)| follow(root, PathBuf::new(), name, &mut 0).is_none())
     {
         Some((name, _)) => Err(outside(name)),
-        None => Ok(Digest::of(content.finish().as_ref())),
+        None => Ok(content.finish()),
     }
 }
 
