@@ -41,7 +41,7 @@ fn proven_patches(text: &str, scan: &Scan, changes: &Changes) -> Result<Vec<Patc
         .iter()
         .map(|(parsed, _)| parsed.document.span.len())
         .sum();
-    let patches = yaml::in_parallel(&jobs, bytes, &scan.limits, |(parsed, puts)| {
+    let prove = |&(parsed, puts): &(&Parsed, &[Put])| {
         let document = &parsed.document;
         let mut patches = patch(&text[document.span.clone()], parsed, puts, &scan.limits)
             .map_err(|error| document.problem(text, error))?;
@@ -52,10 +52,13 @@ fn proven_patches(text: &str, scan: &Scan, changes: &Changes) -> Result<Vec<Patc
         patches
             .iter_mut()
             .for_each(|patch| patch.text.shrink_to_fit());
-        patches.shrink_to_fit();
         Ok(patches)
+    };
+    let mut all = Vec::with_capacity(puts.len());
+    yaml::in_parallel(&jobs, bytes, &scan.limits, prove, |patches| {
+        all.extend(patches)
     })?;
-    Ok(patches.flatten().collect())
+    Ok(all)
 }
 
 /// What to write into which document, in the order of the documents.

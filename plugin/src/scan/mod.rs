@@ -61,25 +61,30 @@ pub fn scan(text: &str, paths: &[ImagePath], limits: &Limits) -> Result<Scan, Pr
         return Err(Problem::new("the manifests", cause, remedy).into());
     }
     let documents = yaml::documents(text);
-    let results = yaml::in_parallel(&documents, text.len(), limits, |document| {
-        scan_document(text, document, paths, limits).map_err(|error| document.problem(text, error))
-    })?;
-
     let mut scan = Scan {
         limits: *limits,
         ..Scan::default()
     };
     let mut is_matched = vec![false; paths.len()];
-    for (parsed, resources) in results {
-        for scanned in resources {
-            scanned
-                .matched_paths
-                .iter()
-                .for_each(|&index| is_matched[index] = true);
-            scan.push(scanned, parsed.document.line);
-        }
-        scan.documents.push(parsed);
-    }
+    let work = |document: &Document| {
+        scan_document(text, document, paths, limits).map_err(|error| document.problem(text, error))
+    };
+    yaml::in_parallel(
+        &documents,
+        text.len(),
+        limits,
+        work,
+        |(parsed, resources)| {
+            for scanned in resources {
+                scanned
+                    .matched_paths
+                    .iter()
+                    .for_each(|&index| is_matched[index] = true);
+                scan.push(scanned, parsed.document.line);
+            }
+            scan.documents.push(parsed);
+        },
+    )?;
     let unmatched = paths
         .iter()
         .zip(is_matched)
@@ -104,13 +109,7 @@ fn scan_document(
         fingerprint: tree.fingerprint(),
         has_aliases: tree.has_aliases(),
     };
-    // These wait for all other documents, so spare capacity adds up.
-    let mut resources = resources.unwrap_or_default();
-    resources
-        .iter_mut()
-        .for_each(|scanned| scanned.sites.shrink_to_fit());
-    resources.shrink_to_fit();
-    Ok((parsed, resources))
+    Ok((parsed, resources.unwrap_or_default()))
 }
 
 impl Scan {

@@ -1,7 +1,9 @@
 //! Works through documents on several cores.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{panic, thread};
+use std::sync::mpsc;
+use std::{io, thread};
 
 use super::Tree;
 use crate::limits::Limits;
@@ -12,11 +14,13 @@ const BYTES_PER_THREAD: usize = 64 << 10;
 const MOST_THREADS: usize = 4;
 /// A walk of a tree recurses, and a debug build's frames are large.
 const STACK_PER_LEVEL: usize = 8 << 10;
-const BATCH: usize = 16;
+const BATCH: usize = 32;
+const BATCHES_AHEAD: usize = 8;
 /// Far more than are shown. Without a bound, garbage would fill the memory with messages.
 const MOST_PROBLEMS: usize = 1000;
 
-/// The results of `work` in the order of `jobs`, which cover about `bytes` of text.
+/// Gives `take` the results of `work` in the order of `jobs`, which cover about `bytes` of text.
+/// It gets each as soon as it can, so that they need not all be in memory together.
 ///
 /// The threads' stacks suit the nesting limit, whatever stack the caller has.
 pub fn in_parallel<J: Sync, T: Send>(
@@ -24,54 +28,57 @@ pub fn in_parallel<J: Sync, T: Send>(
     bytes: usize,
     limits: &Limits,
     work: impl Fn(&J) -> Result<T, Problem> + Sync,
-) -> Result<impl Iterator<Item = T>, Problems> {
-    let (next, failures) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let worker = || {
-        let mut done = Vec::new();
-        while failures.load(Ordering::Relaxed) < MOST_PROBLEMS {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(batch) = jobs.chunks(BATCH).nth(index) else {
-                break;
-            };
-            let (mut results, mut problems) = (Vec::with_capacity(BATCH), Problems::default());
-            results.extend(batch.iter().filter_map(|job| problems.take(work(job))));
-            failures.fetch_add(problems.0.len(), Ordering::Relaxed);
-            done.push((index, problems.or(results)));
-        }
-        done
-    };
+    mut take: impl FnMut(T),
+) -> Result<(), Problems> {
     let threads = match bytes / BYTES_PER_THREAD {
         0 | 1 => 1,
         wanted => thread::available_parallelism().map_or(1, |cores| cores.get().min(wanted)),
     };
     let stack = (256 << 10) + STACK_PER_LEVEL * limits.nesting.min(Tree::DEEPEST);
-    let mut batches = thread::scope(|scope| {
-        let start = |_| {
-            thread::Builder::new()
-                .stack_size(stack)
-                .spawn_scoped(scope, worker)
-        };
-        let running: Vec<_> = (0..threads.min(MOST_THREADS))
-            .map(start)
-            .collect::<Result<_, _>>()?;
-        let joined = running.into_iter().map(|thread| thread.join());
-        Ok(joined
-            .flat_map(|done| done.unwrap_or_else(|cause| panic::resume_unwind(cause)))
-            .collect::<Vec<_>>())
+    let (next, work) = (&AtomicUsize::new(0), &work);
+    thread::scope(|scope| {
+        let (sender, finished) = mpsc::sync_channel(BATCHES_AHEAD);
+        for _ in 0..threads.min(MOST_THREADS) {
+            let sender = sender.clone();
+            let worker = move || {
+                loop {
+                    let index = next.fetch_add(1, Ordering::Relaxed);
+                    let batch = jobs.chunks(BATCH).nth(index)?;
+                    sender
+                        .send((index, Vec::from_iter(batch.iter().map(work))))
+                        .ok()?;
+                }
+            };
+            let builder = thread::Builder::new().stack_size(stack);
+            builder
+                .spawn_scoped::<_, Option<()>>(scope, worker)
+                .map_err(no_thread)?;
+        }
+        drop(sender);
+
+        let (mut early, mut due, mut problems) = (BTreeMap::new(), 0, Problems::default());
+        for (index, batch) in finished {
+            early.insert(index, batch);
+            while let Some(batch) = early.remove(&due) {
+                batch
+                    .into_iter()
+                    .filter_map(|result| problems.take(result))
+                    .for_each(&mut take);
+                due += 1;
+            }
+            if problems.0.len() >= MOST_PROBLEMS {
+                break;
+            }
+        }
+        problems.or(())
     })
-    .map_err(|error: std::io::Error| {
-        let cause = format!("a thread cannot start: {error}");
-        Problem::new(
-            "the manifests",
-            cause,
-            "allow digestpin more processes and memory",
-        )
-    })?;
-    batches.sort_by_key(|(index, _)| *index);
-    let mut problems = Problems::default();
-    let results: Vec<_> = batches
-        .into_iter()
-        .filter_map(|(_, batch)| problems.take(batch))
-        .collect();
-    problems.or(results.into_iter().flatten())
+}
+
+fn no_thread(error: io::Error) -> Problem {
+    let cause = format!("a thread cannot start: {error}");
+    Problem::new(
+        "the manifests",
+        cause,
+        "allow digestpin more processes and memory",
+    )
 }
