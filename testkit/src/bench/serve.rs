@@ -12,6 +12,7 @@ use serde_json::json;
 
 use self::stopwatch::Stopwatch;
 use super::measure::median;
+use super::pin::deployment;
 use super::report::{self, megabytes, milliseconds};
 use crate::lab::{App, Case, Lab, Options, Sidecar};
 use crate::memory::peak_bytes;
@@ -78,6 +79,22 @@ pub fn run(digestpin: &Path) -> Result<()> {
     report::row(&["Stock", &megabytes(peak_bytes(&stock))]);
     report::row(&["serve", &megabytes(memory)]);
     let failed = burst(&small);
+
+    report::table(
+        "serve: larger charts, with one image for 20 Deployments",
+        &columns,
+    );
+    for (deployments, rounds) in [(200, 9), (2_000, 5)] {
+        let case = repository(&lab, &format!("wide-{deployments}"), 0)?;
+        add_deployments(&case, deployments);
+        race(
+            &format!("Plus {deployments} Deployments"),
+            &case,
+            false,
+            rounds,
+            &stopwatch,
+        )?;
+    }
 
     report::targets("serve");
     for (what, time, base, base_time, most) in [
@@ -160,6 +177,19 @@ fn repository<'a>(lab: &'a Lab, name: &str, files: usize) -> Result<Case<'a>> {
     }
     case.git.commit();
     Ok(case)
+}
+
+fn add_deployments(case: &Case, count: usize) {
+    for index in 0..count {
+        let image = format!("app-{}:1.0.0", index / 20);
+        if index % 20 == 0 {
+            case.push(&image);
+        }
+        let text = deployment(index, &case.image(&image)).replace("  namespace: shop\n", "");
+        case.git
+            .write(&format!("chart/templates/{index}.yaml"), text);
+    }
+    case.git.commit();
 }
 
 fn application<'a>(case: &Case<'a>, name: &str, plugin: Option<&str>, narrowed: bool) -> App<'a> {
@@ -297,5 +327,9 @@ fn burst(case: &Case) -> usize {
             .filter(|reply| reply.as_ref().is_none_or(|text| !text.contains("@sha256:")))
             .count()
     });
-    failed + row("The API server, all together", start, failed_too)
+    let failed = failed + row("The API server, all together", start, failed_too);
+    for app in &apps {
+        case.lab.cluster.delete("Application", "argocd", &app.name);
+    }
+    failed
 }
