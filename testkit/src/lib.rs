@@ -35,3 +35,13 @@ pub fn documents(yaml: &str) -> Vec<serde_json::Value> {
 pub fn read_project_file(path: &str) -> String {
     std::fs::read_to_string(project_path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
 }
+
+/// The code blocks of one language on a page of the manual, such as `install`.
+pub fn examples(page: &str, language: &str) -> Vec<String> {
+    let text = read_project_file(&format!("docs/{page}.md"));
+    let block = |rest: &str| Some(rest.split_once("```")?.0.to_owned());
+    text.split(&format!("```{language}\n"))
+        .skip(1)
+        .filter_map(block)
+        .collect()
+}

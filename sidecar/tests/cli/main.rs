@@ -6,6 +6,7 @@ mod failures;
 mod generated;
 mod limits;
 mod locks;
+mod manual;
 mod migrate;
 mod pinning;
 mod signed;

@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
+use digestpin_testkit::examples;
 use digestpin_testkit::kubernetes::ARGOCD;
 use digestpin_testkit::process::run;
-use digestpin_testkit::project_path;
 use digestpin_testkit::registry::Registry;
 use digestpin_testkit::tools::{Tool, search_path};
 use serde_json::json;
@@ -56,12 +56,7 @@ fn the_commands_of_the_guides_work() {
         .arg(checkout.path()));
 
     let follow = |guide: &str| {
-        let page = std::fs::read_to_string(project_path(&format!("docs/{guide}.md"))).unwrap();
-        let mut blocks: Vec<&str> = page
-            .split("```sh\n")
-            .skip(1)
-            .map(|rest| rest.split_once("```").unwrap().0)
-            .collect();
+        let mut blocks = examples(guide, "sh");
         // That command is another form of a first step.
         blocks.sort_by_key(|block| !block.contains("get applications"));
         let run_block = |block: &str| {
@@ -108,8 +103,8 @@ fn the_commands_of_the_guides_work() {
             printed
         };
         blocks
-            .into_iter()
-            .map(run_block)
+            .iter()
+            .map(|block| run_block(block))
             .collect::<Vec<String>>()
             .join("\n")
     };
@@ -136,6 +131,7 @@ fn the_commands_of_the_guides_work() {
     follow("migrating");
     legacy_case.wait_for_image("Deployment", "web", &first);
 
+    assert!(follow("security").contains("created"));
     let second = push("1.4.3");
     assert!(follow("ci").contains("checking the registry"));
     assert_eq!(case.images("Deployment", "web"), [second.as_str()]);

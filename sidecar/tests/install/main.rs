@@ -1,5 +1,6 @@
 //! What an operator installs: the image, the manifests and the Helm values.
 
+mod guide;
 mod helm;
 mod image;
 mod kustomize;

@@ -1,0 +1,34 @@
+//! The settings that the manual shows are accepted.
+
+use digestpin_plugin::operator::Operator;
+use digestpin_plugin::settings::{Settings, Values};
+use digestpin_testkit::cosign::Cosign;
+use digestpin_testkit::examples;
+use digestpin_testkit::http::Tls;
+
+#[test]
+fn every_example_of_the_operators_file_is_accepted() {
+    let cosign = Cosign::with_keys(&["release"]);
+    cosign.scratch.write("corp-ca.pem", Tls::generate().ca);
+    for page in ["operator", "registries", "sources"] {
+        let mut blocks = examples(page, "yaml");
+        blocks.retain(|block| block.starts_with("registries:"));
+        assert!(!blocks.is_empty(), "{page}");
+        for block in blocks {
+            let file = cosign.scratch.write("config.yaml", &block);
+            let config = Operator::new([(Operator::FILE_VARIABLE, file)]).current();
+            assert_eq!(config.err(), None, "{block}");
+        }
+    }
+}
+
+#[test]
+fn every_example_of_plugin_env_is_accepted() {
+    for page in ["settings", "sources", "images"] {
+        let blocks = examples(page, "sh");
+        assert!(!blocks.is_empty(), "{page}");
+        for block in blocks {
+            assert_eq!(Settings::read(&Values::from_text(&block, page)).err(), None);
+        }
+    }
+}
