@@ -17,8 +17,11 @@ fn demo(temporary: &Path) -> Command {
         digestpin.exists(),
         "run `cargo build` first, or test the whole workspace"
     );
-    let mut command = Command::new(demo);
+    // Tests that a shell runs in the background would pass on an ignored Ctrl-C.
+    let mut command = Command::new("env");
     command
+        .arg("--default-signal=INT")
+        .arg(demo)
         .arg("--digestpin")
         .arg(digestpin)
         .env("TMPDIR", temporary);
