@@ -64,9 +64,7 @@ fn read_entries(
     let allowance = std::cell::Cell::new(HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered(inflated, &allowance));
     let mut content = FixedState::default().build_hasher();
-
     let (mut bytes, mut links) = (0u64, Vec::new());
-
     for (index, entry) in archive.entries().map_err(broken)?.enumerate() {
         let mut entry = entry.map_err(broken)?;
         bytes = bytes.saturating_add(entry.size());

@@ -12,6 +12,12 @@ pub fn spell(source: &Value, mut options: Options, index: usize) -> Result<Vec<V
     own.as_object_mut()
         .and_then(|fields| fields.shift_remove("plugin"));
     let Some(mut chart) = options.chart.take() else {
+        if let Some(helm) = &mut options.helm {
+            let parameters = helm.file_parameters.iter_mut().map(|it| &mut it.path);
+            for path in parameters.chain(&mut helm.value_files) {
+                *path = path.trim_start_matches(IN_CHART).into();
+            }
+        }
         json_patch::merge(&mut own, &without_defaults(serde_json::to_value(options)?));
         return Ok(vec![own]);
     };
@@ -128,6 +134,12 @@ mod tests {
                 .to_string()
                 .contains("fileParameters")
         );
+    }
+
+    #[test]
+    fn a_local_charts_own_files_need_no_prefix() {
+        let sources = spelt(Value::Null, json!({"valueFiles": ["$chart/small.yaml"]})).unwrap();
+        assert_eq!(sources[0]["helm"], json!({"valueFiles": ["small.yaml"]}));
     }
 
     #[test]
