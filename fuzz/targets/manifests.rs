@@ -5,7 +5,7 @@
 use digestpin_plugin::limits::Limits;
 use digestpin_plugin::problem::Problems;
 use digestpin_plugin::rewrite::{Changes, Edit, Spliced, patches};
-use digestpin_plugin::scan::scan;
+use digestpin_plugin::scan::{Scan, scan};
 use digestpin_plugin::yaml;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
