@@ -10,7 +10,7 @@ use digestpin_plugin::scan::{self, Scan};
 
 use super::overrides::{Guesser, Override};
 
-/// The sites of one pinned image, and the overrides that might set them.
+/// The sites that are written and pinned alike, and the overrides that might set them.
 struct Image {
     sites: Vec<usize>,
     guesses: Vec<Override>,
@@ -46,12 +46,14 @@ pub async fn options(
         .await?
         .unwrap_or_else(|| vec![false; pinned.sites.len()]);
 
-    let mut images: BTreeMap<&str, Image> = BTreeMap::new();
+    let mut images: BTreeMap<(&str, &str), Image> = BTreeMap::new();
     for (at, (site, unpinned)) in pinned.sites.iter().zip(&output.scan.sites).enumerate() {
-        let image = images.entry(&site.written).or_insert_with(|| Image {
-            sites: Vec::new(),
-            guesses: guesser.guesses(&unpinned.written, &site.written),
-        });
+        let image = images
+            .entry((&unpinned.written, &site.written))
+            .or_insert_with(|| Image {
+                sites: Vec::new(),
+                guesses: guesser.guesses(&unpinned.written, &site.written),
+            });
         image.sites.push(at);
     }
     let ranks = images.values().map(|image| image.guesses.len()).max();
