@@ -37,7 +37,8 @@ pub fn in_parallel<J: Sync, T: Send>(
     let stack = (256 << 10) + STACK_PER_LEVEL * limits.nesting.min(Tree::DEEPEST);
     let (next, work) = (&AtomicUsize::new(0), &work);
     thread::scope(|scope| {
-        let (sender, finished) = mpsc::sync_channel(BATCHES_AHEAD);
+        let (sender, finished) =
+            mpsc::sync_channel::<(usize, Vec<Result<T, Problem>>)>(BATCHES_AHEAD);
         for _ in 0..threads.min(MOST_THREADS) {
             let sender = sender.clone();
             let worker = move || {
@@ -57,7 +58,13 @@ pub fn in_parallel<J: Sync, T: Send>(
         drop(sender);
 
         let (mut early, mut due, mut problems) = (BTreeMap::new(), 0, Problems::default());
+        let mut failures = 0;
         for (index, batch) in finished {
+            failures += batch.iter().filter(|result| result.is_err()).count();
+            if failures >= MOST_PROBLEMS {
+                // No further batch begins. Those under way still arrive, so none before them is missed.
+                next.store(jobs.len(), Ordering::Relaxed);
+            }
             early.insert(index, batch);
             while let Some(batch) = early.remove(&due) {
                 batch
@@ -65,9 +72,6 @@ pub fn in_parallel<J: Sync, T: Send>(
                     .filter_map(|result| problems.take(result))
                     .for_each(&mut take);
                 due += 1;
-            }
-            if problems.0.len() >= MOST_PROBLEMS {
-                break;
             }
         }
         problems.or(())
