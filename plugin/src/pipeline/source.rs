@@ -50,7 +50,6 @@ impl<'a> Source<'a> {
     pub fn open(
         context: &'a Context,
         renderer: &'a dyn Renderer,
-
         registries: Project,
     ) -> Result<Self, Problems> {
         let mut problems = Problems::default();

@@ -212,7 +212,6 @@ impl Registry for Project {
     }
 
     fn permits(&self, name: &Name) -> Result<(), Error> {
-        let config = self.session.config.as_ref().map_err(Clone::clone)?;
-        Ok(config.permits(self.name.as_deref(), name)?)
+        Ok(self.config()?.permits(self.name.as_deref(), name)?)
     }
 }

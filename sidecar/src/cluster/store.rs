@@ -4,18 +4,16 @@ use async_trait::async_trait;
 use digestpin_plugin::lock::{Lock, Situation, Store};
 use digestpin_plugin::problem::Problem;
 use digestpin_plugin::render::Context;
-use kube::{Api, Client};
+use kube::Client;
 
-use super::{Application, ImageLock, State, situation, write_lock};
+use super::{Application, ImageLock, State, Subject, situation, write_lock};
 
 /// More would not fit into etcd with their history.
 const MOST_IMAGES: usize = 1_000;
 
 /// Where the Application that a render names would be, with its lock.
 pub struct Place {
-    name: String,
-    applications: Api<Application>,
-    locks: Api<ImageLock>,
+    subject: Subject,
     /// A read that nobody has used yet.
     read: Option<Objects>,
 }
@@ -24,6 +22,13 @@ type Objects = (
     kube::Result<Option<Application>>,
     kube::Result<Option<ImageLock>>,
 );
+
+async fn objects(subject: &Subject) -> Objects {
+    tokio::join!(
+        subject.applications.get_opt(&subject.name),
+        subject.locks.get_opt(&subject.name)
+    )
+}
 
 impl Place {
     /// Makes the first read, which needs no files and so can go beside their arrival.
@@ -35,24 +40,9 @@ impl Place {
         let (namespace, name) = instance
             .split_once('_')
             .unwrap_or((client.default_namespace(), instance));
-        let mut place = Self {
-            name: name.into(),
-            applications: Api::namespaced(client.clone(), namespace),
-            locks: Api::namespaced(client.clone(), namespace),
-            read: None,
-        };
-        place.read = Some(place.objects().await);
-        Some(place)
-    }
-
-    async fn objects(&mut self) -> Objects {
-        match self.read.take() {
-            Some(objects) => objects,
-            None => tokio::join!(
-                self.applications.get_opt(&self.name),
-                self.locks.get_opt(&self.name)
-            ),
-        }
+        let subject = Subject::at(client, namespace, name);
+        let read = Some(objects(&subject).await);
+        Some(Self { subject, read })
     }
 
     fn problem(&self, action: &str, error: &kube::Error) -> Problem {
@@ -67,7 +57,7 @@ impl Place {
             _ => "refresh again, and if it lasts run `digestpin doctor`",
         };
         Problem::new(
-            format!("ImageLock/{}", self.name),
+            format!("ImageLock/{}", self.subject.name),
             format!("cannot {action}: {}", super::describe(error)),
             remedy,
         )
@@ -93,7 +83,10 @@ impl<'a> KubernetesStore<'a> {
 #[async_trait]
 impl Store for KubernetesStore<'_> {
     async fn load(&mut self) -> Result<Option<(Lock, Situation)>, Problem> {
-        let (app, lock) = self.place.objects().await;
+        let (app, lock) = match self.place.read.take() {
+            Some(objects) => objects,
+            None => objects(&self.place.subject).await,
+        };
         let app = app.map_err(|error| self.place.problem("read its Application", &error))?;
         let Some((situation, app)) =
             app.and_then(|app| Some((situation::of_render(self.context, &app)?, app)))
@@ -121,13 +114,13 @@ impl Store for KubernetesStore<'_> {
         {
             let cause = format!("a lock holds at most {MOST_IMAGES} distinct images of one render");
             return Err(Problem::new(
-                format!("ImageLock/{}", self.place.name),
+                format!("ImageLock/{}", self.place.subject.name),
                 cause,
                 "split the Application",
             ));
         }
         self.loaded.spec = lock;
-        let written = write_lock(&self.place.locks, &self.loaded).await;
+        let written = write_lock(&self.place.subject.locks, &self.loaded).await;
         written.map_err(|error| self.place.problem("write it", &error))
     }
 }

@@ -1,4 +1,4 @@
-//! One Application and its lock, as a command reads and changes them.
+//! One Application and its lock, and how a command reads and changes them.
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::{Api, Client};
@@ -20,11 +20,16 @@ impl Subject {
             is_object_name(namespace) && is_object_name(name),
             "`{written}` is no name of an Application"
         );
-        Ok(Self {
+        Ok(Self::at(client, namespace, name))
+    }
+
+    /// For names that have been checked, since they become part of a URL.
+    pub(super) fn at(client: &Client, namespace: &str, name: &str) -> Self {
+        Self {
             name: name.into(),
             applications: Api::namespaced(client.clone(), namespace),
             locks: Api::namespaced(client.clone(), namespace),
-        })
+        }
     }
 
     pub async fn application(&self) -> Result<Application> {

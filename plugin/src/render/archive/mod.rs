@@ -7,6 +7,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::io::{self, BufRead, Read};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::thread::{self, Scope};
 
 use flate2::bufread::GzDecoder;
 use foldhash::quality::FixedState;
@@ -31,15 +32,13 @@ pub fn unpack(
     limits: &Limits,
     place: &str,
 ) -> Result<u64, Problem> {
-    std::thread::scope(|scope| {
-        read_entries(source, Writers::start(scope, root), root, limits, place)
-    })
+    thread::scope(|scope| read_entries(scope, source, root, limits, place))
 }
 
-fn read_entries(
+fn read_entries<'scope>(
+    scope: &'scope Scope<'scope, '_>,
     source: impl BufRead,
-    writers: io::Result<Writers>,
-    root: &Path,
+    root: &'scope Path,
     limits: &Limits,
     place: &str,
 ) -> Result<u64, Problem> {
@@ -59,7 +58,7 @@ fn read_entries(
         Problem::new(place, cause, remedy)
     };
 
-    let mut writers = writers.map_err(broken)?;
+    let mut writers = Writers::start(scope, root).map_err(broken)?;
     let inflated = io::BufReader::with_capacity(PART_BYTES, GzDecoder::new(source));
     let allowance = std::cell::Cell::new(HEADER_BYTES);
     let mut archive = tar::Archive::new(Metered(inflated, &allowance));

@@ -34,7 +34,7 @@ pub async fn render(render: &Render<'_>) -> Result<String, Problems> {
     problems.or(())?;
 
     let mut helm = Program::new(render, &scratch, "helm", &render.policy.helm)?;
-    // Helm then starts without collecting any garbage, and a large chart takes a third more memory.
+    // Helm then starts without collecting any garbage, and a large chart takes up to 40% more memory.
     helm.sandbox.env.push(("GOGC".into(), "400".into()));
     // As in Argo CD, what is in `charts/` is used as long as Helm misses nothing.
     if !dependencies::surely_missing(&chart) {
